@@ -1,0 +1,30 @@
+//! `qframe._native`: arrays in, arrays out, and cancellation. No algorithm lives here.
+
+mod arrays;
+mod dataset;
+mod density;
+mod job;
+mod kmeans;
+mod kmedoids;
+mod model;
+mod partition;
+mod pso_ga;
+mod quality;
+mod structure;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("SIMD", qframe_core::kernels::level_name())?;
+    module.add("CORES", std::thread::available_parallelism().map_or(1, usize::from))?;
+    dataset::register(module)?;
+    density::register(module)?;
+    kmeans::register(module)?;
+    kmedoids::register(module)?;
+    model::register(module)?;
+    partition::register(module)?;
+    pso_ga::register(module)?;
+    quality::register(module)?;
+    structure::register(module)
+}

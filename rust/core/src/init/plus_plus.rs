@@ -1,0 +1,243 @@
+//! Greedy k-means++ (Arthur and Vassilvitskii, 2007).
+//!
+//! Each step draws a few candidates with chances in proportion to their squared distance from the
+//! centres so far, scores them all in one pass, and keeps the one that lowers the error most.
+
+use std::ops::Range;
+
+use rand::RngExt;
+
+use crate::context::chunks;
+use crate::kernels::bounds::{Selection, look_up, select_at_most};
+use crate::kernels::{Frame, Level, Screen, Squares, TILE_ROWS, squared_distance, vectorized};
+use crate::nearest::BATCH;
+use crate::sampling::{draw_rows, locate};
+use crate::{Context, Data, Matrix, Result, Rng};
+
+/// The candidates that may improve on a row are kept as bits of a `u32`.
+pub const MOST_TRIALS: usize = 32;
+
+/// The usual number of candidates for each step.
+pub fn default_trials(k: usize) -> usize {
+    2 + (k as f64).ln() as usize
+}
+
+/// The rows chosen as centres: `k` of them, or fewer once every row sits on one.
+pub fn plus_plus(
+    ctx: &Context,
+    data: &Data,
+    k: usize,
+    trials: usize,
+    rng: &mut Rng,
+) -> Result<Vec<usize>> {
+    let trials = trials.clamp(1, MOST_TRIALS);
+    let frame = Frame::of(data);
+    let row_cost = Screen::row_cost(data.dims(), trials);
+    let mut chosen = draw_rows(ctx, data, 1, rng)?;
+    let mut centers = data.gather(chosen.iter().copied());
+    let cost = data.len() * row_cost;
+    let start = |rows| Shard::new(data, &frame, rows, centers.row(0));
+    let mut shards = ctx.map(chunks(data.len(), row_cost), cost, start)?;
+
+    while chosen.len() < k {
+        ctx.report(chosen.len(), k)?;
+        let total: f64 = shards.iter().map(|shard| shard.total).sum();
+        if total == 0.0 {
+            break;
+        }
+        let rows: Vec<usize> =
+            (0..trials).map(|_| draw(&shards, total * rng.random::<f64>())).collect();
+        let candidates = data.gather(rows.iter().copied());
+        let round = Round {
+            level: ctx.level(),
+            screen: Screen::new(ctx.level(), &frame, &candidates),
+            trials,
+            safe: safe_squares(ctx, &frame, &centers, &candidates)?,
+        };
+        let gains = ctx.map(&mut shards, cost / 2, |shard| shard.score(data, &round))?;
+        let gain = |trial: usize| gains.iter().map(|gains| gains[trial]).sum::<f64>();
+        let best = (0..trials).max_by(|&a, &b| gain(a).total_cmp(&gain(b))).unwrap_or(0);
+
+        let winner = (best, chosen.len() as u32, candidates.row(best));
+        let cost = data.len() / 2 + 4 * cost / chosen.len();
+        ctx.map(&mut shards, cost, |shard| shard.accept(data, &frame, winner))?;
+        chosen.push(rows[best]);
+        centers.push(candidates.row(best));
+    }
+    Ok(chosen)
+}
+
+/// For each centre, the squared radius in frame units inside which no candidate can take a row
+/// from it: half the way to the nearest candidate, by the triangle inequality.
+fn safe_squares(
+    ctx: &Context,
+    frame: &Frame,
+    centers: &Matrix,
+    candidates: &Matrix,
+) -> Result<Vec<f32>> {
+    let mut safe = vec![0.0; centers.len()];
+    let cost = candidates.len() * candidates.as_data().row_cost();
+    ctx.fill_rows(&mut safe, 1, cost, |rows, safe| {
+        for (center, slot) in rows.zip(safe) {
+            let gaps = candidates.rows().map(|other| squared_distance(centers.row(center), other));
+            *slot = in_frame(frame, 0.2499 * gaps.fold(f64::INFINITY, f64::min));
+        }
+    })?;
+    Ok(safe)
+}
+
+#[inline(always)]
+fn in_frame(frame: &Frame, square: f64) -> f32 {
+    ((square * frame.scale() * frame.scale()) as f32).min(f32::MAX)
+}
+
+fn draw(shards: &[Shard], target: f64) -> usize {
+    let (index, target) = locate(shards.iter().map(|shard| shard.total), target);
+    let shard = &shards[index];
+    let (block, target) = locate(shard.block_totals.iter().copied(), target);
+    let masses = shard.masses[block * BLOCK..].iter().take(BLOCK).copied();
+    shard.rows.start + block * BLOCK + locate(masses, target).0
+}
+
+/// Masses are totalled in blocks, so that a draw or an update touches few of them.
+const BLOCK: usize = 64;
+
+struct Round<'a> {
+    level: Level,
+    screen: Screen<'a>,
+    trials: usize,
+    safe: Vec<f32>,
+}
+
+struct Shard {
+    rows: Range<usize>,
+    owners: Vec<u32>,
+    /// Weight times the exact squared distance to the nearest centre.
+    masses: Vec<f64>,
+    block_totals: Vec<f64>,
+    total: f64,
+    /// The same squared distances in frame units, padded to whole tiles.
+    squares: Vec<f32>,
+    /// The rows that were scored in this round, and for each the candidates that may be nearer.
+    scored: Selection,
+    nearer: Vec<u32>,
+}
+
+impl Shard {
+    fn new(data: &Data, frame: &Frame, rows: Range<usize>, center: &[f64]) -> Self {
+        let mut squares = vec![-1.0; rows.len().next_multiple_of(TILE_ROWS)];
+        let mass = |(row, slot): (usize, &mut f32)| {
+            let square = data.squared_distance(row, center);
+            *slot = in_frame(frame, square);
+            data.weight(row) * square
+        };
+        let masses: Vec<f64> = rows.clone().zip(&mut squares).map(mass).collect();
+        let block_totals: Vec<f64> = masses.chunks(BLOCK).map(block_total).collect();
+        Self {
+            owners: vec![0; rows.len()],
+            total: block_totals.iter().sum(),
+            rows,
+            masses,
+            block_totals,
+            squares,
+            scored: Selection::default(),
+            nearer: Vec::new(),
+        }
+    }
+
+    /// How much each candidate would lower this shard's error, in frame units.
+    fn score(&mut self, data: &Data, round: &Round) -> Vec<f64> {
+        let mut safe = vec![0.0; self.squares.len()];
+        look_up(&round.safe, &self.owners, &mut safe);
+        select_at_most(round.level, &safe, &self.squares, &mut self.scored);
+        let scored = self.scored.offsets();
+        self.nearer.clear();
+        self.nearer.resize(scored.len().next_multiple_of(TILE_ROWS), 0);
+
+        let keep = 1.0 - round.screen.rounding().relative;
+        let mut gains = vec![0.0; round.trials];
+        let mut found = Squares::default();
+        let (mut current, mut weights) = ([0.0; BATCH], [0.0; BATCH]);
+        for (offsets, nearer) in scored.chunks(BATCH).zip(self.nearer.chunks_mut(BATCH)) {
+            round.screen.squares(data, self.rows.start, offsets, &mut found);
+            // Relative weights fit an `f32` whatever their unit.
+            let unit = data.weight(self.rows.start);
+            weights[offsets.len()..].fill(0.0);
+            match data.weights() {
+                None => weights[..offsets.len()].fill(1.0),
+                Some(all) => weights.iter_mut().zip(offsets).for_each(|(weight, &offset)| {
+                    *weight = (all[self.rows.start + offset as usize] / unit).min(1e30) as f32;
+                }),
+            }
+            look_up(&self.squares, offsets, &mut current);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (trial, gain) in gains.iter_mut().enumerate() {
+                        let mut saved = [0.0; BATCH];
+                        let known = current.iter().zip(&weights).zip(&found.slack);
+                        let rows = found
+                            .to(trial)
+                            .iter()
+                            .zip(known)
+                            .zip(nearer.iter_mut().zip(&mut saved));
+                        for ((&square, ((&current, &weight), &slack)), (nearer, saved)) in rows {
+                            let ruled_out = square * keep - slack > current;
+                            *nearer |= u32::from(!ruled_out) << trial;
+                            *saved =
+                                if square < current { weight * (current - square) } else { 0.0 };
+                        }
+                        *gain += unit * f64::from(halving_sum(&mut saved));
+                    }
+                },
+            );
+        }
+        gains
+    }
+
+    /// Makes the candidate `trial` the centre `label`.
+    fn accept(&mut self, data: &Data, frame: &Frame, (trial, label, point): (usize, u32, &[f64])) {
+        let mut stale = Vec::new();
+        let scored = self.scored.offsets();
+        for (offsets, nearer) in scored.chunks(TILE_ROWS).zip(self.nearer.chunks(TILE_ROWS)) {
+            let bit = |(lane, bits): (usize, &u32)| (bits >> trial & 1) << lane;
+            let lanes = nearer.iter().enumerate().map(bit).fold(0, |all, bit| all | bit);
+            for lane in crate::kernels::set_bits(lanes).take_while(|&lane| lane < offsets.len()) {
+                let at = offsets[lane] as usize;
+                let square = data.squared_distance(self.rows.start + at, point);
+                let mass = data.weight(self.rows.start + at) * square;
+                if mass < self.masses[at] {
+                    (self.masses[at], self.owners[at]) = (mass, label);
+                    self.squares[at] = in_frame(frame, square);
+                    if stale.last() != Some(&(at / BLOCK)) {
+                        stale.push(at / BLOCK);
+                    }
+                }
+            }
+        }
+        // Summed afresh: subtracting would leave a trace of an outlier's huge mass.
+        for block in stale {
+            let masses = &self.masses[block * BLOCK..];
+            self.block_totals[block] = block_total(&masses[..masses.len().min(BLOCK)]);
+        }
+        self.total = self.block_totals.iter().sum();
+    }
+}
+
+fn block_total(masses: &[f64]) -> f64 {
+    let mut padded = [0.0; BLOCK];
+    padded[..masses.len()].copy_from_slice(masses);
+    halving_sum(&mut padded)
+}
+
+/// Sums a power-of-two number of values by folding them in half, which vectorizes.
+#[inline(always)]
+fn halving_sum<T: Copy + std::ops::AddAssign, const N: usize>(values: &mut [T; N]) -> T {
+    let mut len = N;
+    while len > 1 {
+        len /= 2;
+        let (low, high) = values.split_at_mut(len);
+        low.iter_mut().zip(high).for_each(|(low, high)| *low += *high);
+    }
+    values[0]
+}

@@ -1,0 +1,209 @@
+//! Vector arithmetic on distance bounds. Every update rounds away from the truth, so a bound
+//! stays a bound however often it is moved.
+
+use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u16x32, u32x16};
+use fearless_simd_macros::simd;
+
+use super::{Rounding, Squares, TILE_ROWS};
+
+const GROW: f32 = 1.0 + 2.0 * f32::EPSILON;
+const SHRINK: f32 = 1.0 - 2.0 * f32::EPSILON;
+
+/// A list of row offsets that vectors can be written into without a length check for each lane.
+#[derive(Default)]
+pub struct Selection {
+    offsets: Vec<u32>,
+    len: usize,
+}
+
+impl Selection {
+    pub fn offsets(&self) -> &[u32] {
+        &self.offsets[..self.len]
+    }
+
+    /// Empties the list and makes room for `rows` rows.
+    fn reset(&mut self, rows: usize) {
+        self.offsets.resize(rows + TILE_ROWS, 0);
+        self.len = 0;
+    }
+
+    /// Appends `first + lane` for each lane that is set.
+    #[inline(always)]
+    fn push<S: Simd>(&mut self, simd: S, first: usize, mask: S::mask32s) {
+        let lanes = S::u32s::from_fn(simd, |lane| lane as u32) + first as u32;
+        lanes.compress(mask).store_slice(&mut self.offsets[self.len..][..S::u32s::LEN]);
+        self.len += mask.to_bitmask().count_ones() as usize;
+    }
+}
+
+/// Each row's entry of `table`, picked by its label.
+#[inline(always)]
+pub fn look_up(table: &[f32], labels: &[u32], output: &mut [f32]) {
+    let last = table.len() - 1;
+    for (slot, &label) in output.iter_mut().zip(labels) {
+        *slot = table[last.min(label as usize)];
+    }
+}
+
+/// Loosens bounds after the centres moved, and selects the rows whose label is now in doubt.
+///
+/// `upper` is padded to whole tiles with NaN, and `lower` holds one such column for
+/// each entry of `group_drift`. Returns the number of doubtful pairs of a row and a group.
+pub fn loosen(
+    level: Level,
+    (upper, lower): (&mut [f32], &mut [f32]),
+    own_drift: &[f32],
+    group_drift: &[f32],
+    doubtful: &mut Selection,
+) -> usize {
+    doubtful.reset(upper.len());
+    dispatch!(level, simd => loosen_with(simd, upper, lower, own_drift, group_drift, doubtful))
+}
+
+#[simd]
+fn loosen_with<S: Simd>(
+    simd: S,
+    upper: &mut [f32],
+    lower: &mut [f32],
+    own_drift: &[f32],
+    group_drift: &[f32],
+    doubtful: &mut Selection,
+) -> usize {
+    let (width, stride) = (S::f32s::LEN, upper.len());
+    let mut pairs = 0;
+    let lanes = upper.chunks_exact_mut(width).zip(own_drift.chunks_exact(width));
+    for (index, (upper, drift)) in lanes.enumerate() {
+        let most = (S::f32s::from_slice(simd, upper) + S::f32s::from_slice(simd, drift)) * GROW;
+        most.store_slice(upper);
+        let mut any = S::mask32s::splat(simd, false);
+        for (group, &drift) in group_drift.iter().enumerate() {
+            let lower = &mut lower[group * stride + index * width..][..width];
+            let least = (S::f32s::from_slice(simd, lower) - drift) * SHRINK;
+            least.store_slice(lower);
+            let overlaps = least.simd_le(most);
+            pairs += overlaps.to_bitmask().count_ones() as usize;
+            any |= overlaps;
+        }
+        doubtful.push(simd, index * width, any);
+    }
+    pairs
+}
+
+/// Selects the rows where `left <= right`. Both are padded to whole tiles.
+pub fn select_at_most(level: Level, left: &[f32], right: &[f32], output: &mut Selection) {
+    output.reset(left.len());
+    dispatch!(level, simd => select_with(simd, left, right, output))
+}
+
+#[simd]
+fn select_with<S: Simd>(simd: S, left: &[f32], right: &[f32], output: &mut Selection) {
+    let width = S::f32s::LEN;
+    for (index, (a, b)) in left.chunks_exact(width).zip(right.chunks_exact(width)).enumerate() {
+        let mask = S::f32s::from_slice(simd, a).simd_le(S::f32s::from_slice(simd, b));
+        output.push(simd, index * width, mask);
+    }
+}
+
+/// Lower bounds from the rows of one tile to one centre, in fixed point to halve their memory.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Ticks(pub [u16; TILE_ROWS]);
+
+impl Ticks {
+    /// Ticks in a frame unit. Longer bounds saturate, which leaves them valid.
+    const PER_UNIT: f32 = 8192.0;
+
+    #[inline(always)]
+    pub fn below(length: f32) -> u16 {
+        (length * Self::PER_UNIT) as u16
+    }
+
+    #[inline(always)]
+    pub fn above(length: f32) -> u16 {
+        if length > 0.0 { Self::below(length).saturating_add(1) } else { 0 }
+    }
+}
+
+/// Subtracts each centre's drift from its bounds, and returns each row's least bound.
+pub fn loosen_ticks(level: Level, lower: &mut [Ticks], drift: &[u16]) -> Ticks {
+    dispatch!(level, simd => {
+        let mut least = u16x32::splat(simd, u16::MAX);
+        for (ticks, &drift) in lower.iter_mut().zip(drift) {
+            let bounds = u16x32::from_slice(simd, &ticks.0).saturating_sub(drift);
+            bounds.store_slice(&mut ticks.0);
+            least = least.min(bounds);
+        }
+        Ticks(least.to_array())
+    })
+}
+
+/// Lists the centres whose bound is at most `upper` for some of `rows`, each with those rows as a
+/// bit set. Returns the number of such pairs.
+pub fn contenders(
+    level: Level,
+    lower: &[Ticks],
+    upper: &Ticks,
+    rows: u32,
+    output: &mut Vec<(u32, u32)>,
+) -> usize {
+    output.resize(lower.len(), (0, 0));
+    dispatch!(level, simd => {
+        let upper = u16x32::from_slice(simd, &upper.0);
+        let (mut found, mut pairs) = (0, 0);
+        for (center, ticks) in lower.iter().enumerate() {
+            let hits = u16x32::from_slice(simd, &ticks.0).simd_le(upper).to_bitmask() as u32 & rows;
+            output[found] = (center as u32, hits);
+            found += usize::from(hits != 0);
+            pairs += hits.count_ones() as usize;
+        }
+        output.truncate(found);
+        pairs
+    })
+}
+
+/// Sets the bounds of one tile from its `squares`. Returns the centre that looks nearest to each
+/// row, and an upper bound on the distance to it.
+pub fn refill_ticks(
+    level: Level,
+    squares: &Squares,
+    rounding: Rounding,
+    lower: &mut [Ticks],
+) -> ([u32; TILE_ROWS], [f32; TILE_ROWS]) {
+    dispatch!(level, simd => refill_with(simd, squares, rounding, lower))
+}
+
+#[simd]
+fn refill_with<S: Simd>(
+    simd: S,
+    squares: &Squares,
+    rounding: Rounding,
+    lower: &mut [Ticks],
+) -> ([u32; TILE_ROWS], [f32; TILE_ROWS]) {
+    let mut best = [f32x16::splat(simd, f32::MAX); 2];
+    let mut label = [u32x16::splat(simd, 0); 2];
+    let slack = [0, 16].map(|at| f32x16::from_slice(simd, &squares.slack[at..at + 16]));
+    for (center, ticks) in lower.iter_mut().enumerate() {
+        let mut whole = [u32x16::splat(simd, 0); 2];
+        for half in 0..2 {
+            let square = f32x16::from_slice(simd, &squares.to(center)[16 * half..][..16]);
+            let better = square.simd_lt(best[half]);
+            best[half] = better.select(square, best[half]);
+            label[half] = better.select(u32x16::splat(simd, center as u32), label[half]);
+            let scaled = rounding.below(square, slack[half]) * Ticks::PER_UNIT;
+            whole[half] = scaled.min(f32::from(u16::MAX)).to_int::<i32x16<S>>().bitcast();
+        }
+        whole[0].narrow(whole[1]).store_slice(&mut ticks.0);
+    }
+    let (mut labels, mut upper) = ([0; TILE_ROWS], [0.0; TILE_ROWS]);
+    for half in 0..2 {
+        label[half].store_slice(&mut labels[16 * half..][..16]);
+        rounding.above(best[half], slack[half]).store_slice(&mut upper[16 * half..][..16]);
+    }
+    (labels, upper)
+}
+
+/// Moves an upper bound out by `drift`.
+#[inline(always)]
+pub fn widened(upper: f32, drift: f32) -> f32 {
+    (upper + drift) * GROW
+}

@@ -1,0 +1,72 @@
+//! The SIMD layer. Each kernel is written once for every vector width and chosen at run time.
+//!
+//! Distances come in two grades. The `f64` ones in `exact` define the answer. The `f32` ones in
+//! `screen` come with an error bound, so they can prove that a centre is not the nearest; the few
+//! rows that they cannot decide are handed to the exact ones.
+
+pub mod bounds;
+mod exact;
+mod frame;
+mod pairs;
+mod screen;
+mod tile;
+
+use std::sync::LazyLock;
+
+pub use exact::{dot, squared_distance, squared_norm};
+pub(crate) use exact::{scaled_squared_distance, widen};
+pub use fearless_simd::Level;
+pub use frame::Frame;
+pub use pairs::{LoadedRow, PairScreen};
+pub use screen::{Rounding, Scan, Screen, Squares};
+
+/// The most rows that any instruction set handles in one tile.
+pub const TILE_ROWS: usize = 32;
+
+/// The instruction sets that this CPU can run, fastest first.
+pub fn available_levels() -> Vec<(&'static str, Level)> {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let levels = [
+        ("avx512", best.as_avx512().map(Level::Avx512)),
+        ("avx2", best.as_avx2().map(Level::Avx2)),
+        ("sse4.2", best.as_sse4_2().map(Level::Sse4_2)),
+        ("sse2", best.as_sse2().map(Level::Sse2)),
+    ];
+    #[cfg(not(target_arch = "x86_64"))]
+    let levels = [(if cfg!(target_arch = "aarch64") { "neon" } else { "generic" }, Some(best))];
+    levels.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
+}
+
+static CHOSEN: LazyLock<(&'static str, Level)> = LazyLock::new(|| {
+    let levels = available_levels();
+    let wanted = std::env::var("QFRAME_SIMD").unwrap_or_default();
+    *levels.iter().find(|(name, _)| *name == wanted).unwrap_or(&levels[0])
+});
+
+/// The instruction set in use: the fastest, unless `QFRAME_SIMD` names another available one.
+#[inline]
+pub fn level() -> Level {
+    CHOSEN.1
+}
+
+pub fn level_name() -> &'static str {
+    CHOSEN.0
+}
+
+/// Compiles plain loops for each instruction set and runs the best. Mark the closure, and
+/// whatever it calls, `#[inline(always)]`.
+#[inline(always)]
+pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
+    fearless_simd::dispatch!(level(), _simd => body())
+}
+
+/// The positions of the bits that are set, lowest first.
+#[inline(always)]
+pub fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        position
+    })
+}

@@ -1,0 +1,35 @@
+//! Centre-based clustering.
+//!
+//! Algorithms are free functions over a [`Data`] view and a [`Context`], which lends them threads
+//! and carries cancellation and progress. Results never depend on the number of threads.
+
+pub mod context;
+pub mod data;
+pub mod density;
+pub mod error;
+pub mod init;
+pub mod kernels;
+pub mod matrix;
+pub mod metric;
+pub mod nearest;
+pub mod partition;
+pub mod quality;
+pub mod refine;
+pub mod sampling;
+pub mod structure;
+pub mod summary;
+pub mod survey;
+
+mod effort;
+mod pool;
+#[cfg(test)]
+mod testing;
+
+pub use context::Context;
+pub use data::{Data, Values};
+pub use effort::Effort;
+pub use error::{Error, Result};
+pub use matrix::Matrix;
+pub use metric::Metric;
+pub use partition::Partition;
+pub use sampling::Rng;

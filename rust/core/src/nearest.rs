@@ -1,0 +1,77 @@
+//! The nearest centre of each row, exactly.
+
+use crate::kernels::{Frame, Scan, Screen};
+use crate::{Context, Data, Matrix, Result};
+
+/// Rows are screened this many at a time, so that the results stay in the first-level cache.
+pub(crate) const BATCH: usize = 256;
+/// Small groups leave few centres to recheck when a row is too close to call.
+const GROUP_SIZE: usize = 64;
+/// With fewer rows than this, packing the centres costs more than screening saves.
+const WORTH_SCREENING: usize = 8;
+
+/// The exact answer for one row.
+pub struct Verdict {
+    /// The nearest centre; of several, the one with the lowest index.
+    pub label: u32,
+    pub tied: bool,
+}
+
+impl Verdict {
+    /// The least of some `(centre, distance)` pairs.
+    #[inline]
+    pub fn among(distances: impl Iterator<Item = (usize, f64)>) -> Self {
+        let (mut least, mut verdict) = (f64::INFINITY, Self { label: 0, tied: false });
+        distances.for_each(|(center, distance)| {
+            if distance < least {
+                (least, verdict) = (distance, Self { label: center as u32, tied: false });
+            } else if distance == least {
+                verdict = Self { label: verdict.label.min(center as u32), tied: true };
+            }
+        });
+        verdict
+    }
+}
+
+/// Decides among `candidates` in `f64`.
+pub fn decide(
+    data: &Data,
+    row: usize,
+    centers: &Matrix,
+    candidates: impl Iterator<Item = usize>,
+) -> Verdict {
+    Verdict::among(candidates.map(|c| (c, data.squared_distance(row, centers.row(c)))))
+}
+
+/// Each row's nearest centre, and whether any row was exactly between two.
+pub fn nearest(ctx: &Context, data: &Data, centers: &Matrix) -> Result<(Vec<u32>, bool)> {
+    let k = centers.len();
+    if data.len() < WORTH_SCREENING {
+        let verdicts: Vec<_> =
+            (0..data.len()).map(|row| decide(data, row, centers, 0..k)).collect();
+        let tied = verdicts.iter().any(|verdict| verdict.tied);
+        return Ok((verdicts.iter().map(|verdict| verdict.label).collect(), tied));
+    }
+    let frame = Frame::of(data);
+    let screen = Screen::grouped(ctx.level(), &frame, centers, 0..k, GROUP_SIZE.min(k));
+    let offsets: Vec<u32> = (0..BATCH as u32).collect();
+    let mut labels = vec![0; data.len()];
+    let row_cost = Screen::row_cost(data.dims(), k);
+    let ties = ctx.fill_rows(&mut labels, 1, row_cost, |rows, labels| {
+        let (mut scan, mut tied) = (Scan::default(), false);
+        for (base, labels) in rows.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
+            screen.scan(data, base, &offsets[..labels.len()], 0..screen.groups(), &mut scan);
+            labels.copy_from_slice(&scan.slot[..labels.len()]);
+            let bounds = scan.rest.iter().zip(&scan.upper).take(labels.len());
+            for (at, (_, &upper)) in bounds.enumerate().filter(|(_, (rest, upper))| rest <= upper) {
+                let open = (0..screen.groups()).filter(|&group| scan.lower(group)[at] <= upper);
+                let slots = open.flat_map(|group| screen.slots_of(group, k));
+                let verdict = decide(data, base + at, centers, slots);
+                labels[at] = verdict.label;
+                tied |= verdict.tied;
+            }
+        }
+        tied
+    })?;
+    Ok((labels, ties.contains(&true)))
+}

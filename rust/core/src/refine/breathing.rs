@@ -1,0 +1,111 @@
+//! Breathing k-means (Fritzke, 2020): add centres where the error is highest, run Lloyd, remove the
+//! least useful, run Lloyd, and repeat while the error falls.
+
+use rand::RngExt;
+
+use super::kmeans::{Fit, Stop, lloyd};
+use crate::kernels::{Frame, Scan, Screen, squared_distance};
+use crate::nearest::BATCH;
+use crate::{Context, Data, Matrix, Partition, Result, Rng};
+
+/// How a search spends its time.
+#[derive(Debug, Clone, Copy)]
+pub struct Breaths {
+    /// How many centres the first breath adds. Each failed breath makes the next one shallower.
+    pub depth: usize,
+    /// The share by which a breath must lower the error not to count as failed.
+    pub gain: f64,
+    /// When each of the inner Lloyd runs stops.
+    pub stop: Stop,
+}
+
+/// Searches from `start`. The result is never worse than Lloyd's from there.
+pub fn breathe(
+    ctx: &Context,
+    data: &Data,
+    start: Matrix,
+    breaths: Breaths,
+    rng: &mut Rng,
+) -> Result<Fit> {
+    let (k, inner) = (start.len(), ctx.quiet());
+    let mut best = lloyd(&inner, data, start, breaths.stop)?;
+    let mut iterations = best.iterations;
+    let deepest = if k > 1 { breaths.depth.min(k).min(data.len().saturating_sub(k)) } else { 0 };
+    let (mut depth, mut current) = (deepest, best.partition.clone());
+    while depth > 0 && best.partition.inertia() > 0.0 {
+        ctx.report(deepest - depth, deepest)?;
+        let grown = lloyd(&inner, data, breathe_in(&current, depth, rng), breaths.stop)?;
+        let fit =
+            lloyd(&inner, data, breathe_out(&inner, data, &grown.partition, k)?, breaths.stop)?;
+        iterations += grown.iterations + fit.iterations;
+        let gain = 1.0 - fit.partition.inertia() / best.partition.inertia();
+        depth -= usize::from(gain <= breaths.gain);
+        current = fit.partition.clone();
+        if gain > 0.0 {
+            best = fit;
+        }
+    }
+    Ok(Fit { iterations, ..best })
+}
+
+/// Splits the `count` clusters with the most error, each along a random direction.
+fn breathe_in(partition: &Partition, count: usize, rng: &mut Rng) -> Matrix {
+    let mut centers = partition.centers.clone();
+    let mut order: Vec<usize> = (0..centers.len()).collect();
+    order.sort_by(|&a, &b| partition.errors[b].total_cmp(&partition.errors[a]));
+    for &cluster in order[..count].iter() {
+        let variance = partition.errors[cluster] / partition.sizes[cluster] / centers.dims() as f64;
+        let step = if variance > 0.0 { 0.1 * variance.sqrt() } else { 0.0 };
+        let mut twin = centers.row(cluster).to_vec();
+        for (coordinate, other) in centers.row_mut(cluster).iter_mut().zip(&mut twin) {
+            let offset = step * rng.random_range(-1.0..1.0);
+            (*coordinate, *other) = (*coordinate - offset, *other + offset);
+        }
+        centers.push(&twin);
+    }
+    centers
+}
+
+/// Keeps the `k` most useful centres. Two close centres each look useless because of the other,
+/// so removing one protects its nearest neighbour.
+fn breathe_out(ctx: &Context, data: &Data, partition: &Partition, k: usize) -> Result<Matrix> {
+    let centers = &partition.centers;
+    let utility = utilities(ctx, data, centers)?;
+    let mut kept: Vec<usize> = (0..centers.len()).collect();
+    kept.sort_by(|&a, &b| utility[a].total_cmp(&utility[b]));
+    let mut protected = vec![false; centers.len()];
+    while kept.len() > k {
+        let removed = kept.remove(kept.iter().position(|&c| !protected[c]).unwrap_or(0));
+        let gaps =
+            kept.iter().map(|&c| (squared_distance(centers.row(c), centers.row(removed)), c));
+        if let Some((_, neighbour)) = gaps.min_by(|a, b| a.0.total_cmp(&b.0)) {
+            protected[neighbour] = true;
+        }
+    }
+    kept.sort_unstable();
+    Ok(centers.select(kept))
+}
+
+/// About how much the squared error would rise without each centre, if its rows went to their
+/// second nearest.
+pub fn utilities(ctx: &Context, data: &Data, centers: &Matrix) -> Result<Vec<f64>> {
+    let frame = Frame::of(data);
+    let screen = Screen::new(ctx.level(), &frame, centers);
+    let offsets: Vec<u32> = (0..BATCH as u32).collect();
+    let parts = ctx.map_rows(data.len(), Screen::row_cost(data.dims(), centers.len()), |rows| {
+        let (mut scan, mut utility) = (Scan::default(), vec![0.0; centers.len()]);
+        for base in rows.clone().step_by(BATCH) {
+            let count = BATCH.min(rows.end - base);
+            screen.scan(data, base, &offsets[..count], 0..1, &mut scan);
+            for at in 0..count {
+                let (own, next) = (f64::from(scan.upper[at]), f64::from(scan.next[at]));
+                utility[scan.slot[at] as usize] +=
+                    data.weight(base + at) * (next * next - own * own).max(0.0);
+            }
+        }
+        utility
+    })?;
+    let total =
+        |c: usize| parts.iter().map(|part| part[c]).sum::<f64>() / frame.scale() / frame.scale();
+    Ok((0..centers.len()).map(total).collect())
+}

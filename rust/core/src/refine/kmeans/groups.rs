@@ -1,0 +1,272 @@
+//! One lower bound a row for each group of nearby centres (Yinyang k-means, Ding and others, 2015;
+//! with one group, Hamerly's method). Rows in doubt are packed into tiles, group by group.
+
+use super::{Changes, Move, Pass, Strategy};
+use crate::kernels::bounds::{Selection, look_up, loosen, select_at_most};
+use crate::kernels::{Level, Scan, Screen, TILE_ROWS, dot, squared_distance};
+use crate::nearest::{BATCH, decide};
+use crate::{Context, Matrix, Result};
+
+pub struct Groups {
+    layout: Layout,
+    shards: Vec<Bounds>,
+}
+
+struct Layout {
+    /// The centre in each slot, and the group of each centre.
+    order: Vec<u32>,
+    group_of: Vec<u32>,
+    size: usize,
+    count: usize,
+}
+
+impl Groups {
+    pub fn new(centers: &Matrix, most_groups: usize) -> Self {
+        let k = centers.len();
+        let size = k.div_ceil(most_groups).next_multiple_of(Screen::GROUP_STEP);
+        let mut order: Vec<u32> = (0..k as u32).collect();
+        gather_neighbours(centers, &mut order, size);
+        let mut group_of = vec![0; k];
+        order.iter().enumerate().for_each(|(slot, &c)| group_of[c as usize] = (slot / size) as u32);
+        Self {
+            layout: Layout { order, group_of, size, count: k.div_ceil(size) },
+            shards: Vec::new(),
+        }
+    }
+}
+
+/// Orders centres so that each run of `size` lies close together, by halving along the line
+/// between two that are far apart.
+fn gather_neighbours(centers: &Matrix, order: &mut [u32], size: usize) {
+    if order.len() <= size {
+        return;
+    }
+    let farthest_from = |point: &[f64]| {
+        let gaps = order.iter().map(|&c| (squared_distance(centers.row(c as usize), point), c));
+        centers.row(gaps.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, c)| c as usize))
+    };
+    let one_end = farthest_from(centers.row(order[0] as usize));
+    let axis: Vec<f64> = farthest_from(one_end).iter().zip(one_end).map(|(a, b)| a - b).collect();
+    let mut along: Vec<_> =
+        order.iter().map(|&c| (dot(centers.row(c as usize), &axis), c)).collect();
+    along.sort_by(|a, b| a.0.total_cmp(&b.0));
+    order.iter_mut().zip(along).for_each(|(slot, (_, center))| *slot = center);
+    let (left, right) = order.split_at_mut(order.len().div_ceil(size) / 2 * size);
+    gather_neighbours(centers, left, size);
+    gather_neighbours(centers, right, size);
+}
+
+impl Strategy for Groups {
+    fn assign(&mut self, ctx: &Context, pass: &Pass, labels: &mut [u32]) -> Result<Vec<Changes>> {
+        let (layout, level) = (&self.layout, ctx.level());
+        let order = layout.order.iter().map(|&center| center as usize);
+        let screen = &Screen::grouped(level, pass.frame, pass.centers, order, layout.size);
+        let group_drift: Vec<f32> = pass.drift.map_or_else(Vec::new, |drift| {
+            let largest =
+                |group: &[u32]| group.iter().map(|&c| drift[c as usize]).fold(0.0, f32::max);
+            layout.order.chunks(layout.size).map(largest).collect()
+        });
+        self.shards.resize_with(labels.len().div_ceil(pass.shard_rows), Bounds::default);
+        let shards = self.shards.iter_mut().zip(labels.chunks_mut(pass.shard_rows)).enumerate();
+        ctx.map(shards, pass.cost, |(index, (bounds, labels))| {
+            let (base, scan, changes) =
+                (index * pass.shard_rows, Scan::default(), Changes::default());
+            Shard { pass, layout, screen, level, base, bounds, labels, scan, changes }
+                .assign(&group_drift)
+        })
+    }
+
+    fn forget(&mut self, shard: usize, offset: usize) {
+        let bounds = &mut self.shards[shard];
+        bounds.upper[offset] = f32::INFINITY;
+        bounds.lower.iter_mut().skip(offset).step_by(bounds.upper.len()).for_each(|l| *l = 0.0);
+    }
+}
+
+#[derive(Default)]
+struct Bounds {
+    /// Above each row's distance to its own centre. Padded to whole tiles.
+    upper: Vec<f32>,
+    /// For each group, a column below each row's distances to its centres, the row's own aside.
+    lower: Vec<f32>,
+}
+
+/// The best centre seen so far for a row in doubt.
+#[derive(Clone, Copy)]
+struct Leader {
+    label: u32,
+    /// Below the distance to this centre.
+    own: f32,
+    /// Below the distance to every other centre scanned.
+    rest: f32,
+}
+
+struct Shard<'a> {
+    pass: &'a Pass<'a>,
+    layout: &'a Layout,
+    screen: &'a Screen<'a>,
+    level: Level,
+    base: usize,
+    bounds: &'a mut Bounds,
+    labels: &'a mut [u32],
+    scan: Scan,
+    changes: Changes,
+}
+
+impl Shard<'_> {
+    fn assign(mut self, group_drift: &[f32]) -> Changes {
+        let (rows, groups, dims) = (self.labels.len(), self.layout.count, self.pass.data.dims());
+        let stride = rows.next_multiple_of(TILE_ROWS);
+        let full_cost = Screen::row_cost(dims, self.layout.order.len());
+        let Some(drift) = self.pass.drift else {
+            self.bounds.lower = vec![0.0; stride * groups];
+            // The padding must never look doubtful, however far its bounds are loosened.
+            self.bounds.upper = vec![f32::NAN; stride];
+            self.scan_all(&(0..rows as u32).collect::<Vec<_>>());
+            return Changes { moves: Vec::new(), cost: rows * full_cost, ..self.changes };
+        };
+        let (mut own_drift, mut doubtful) = (vec![0.0; stride], Selection::default());
+        look_up(drift, self.labels, &mut own_drift);
+        let bounds = (&mut self.bounds.upper[..], &mut self.bounds.lower[..]);
+        let pairs = loosen(self.level, bounds, &own_drift, group_drift, &mut doubtful);
+        let doubtful = doubtful.offsets();
+
+        let all_cost = doubtful.len() * (full_cost + groups);
+        let group_cost =
+            (doubtful.len() + pairs) / 2 * (4 + Screen::row_cost(dims, self.layout.size));
+        if groups == 1 || all_cost <= group_cost {
+            self.scan_all(doubtful);
+        } else {
+            self.scan_by_group(doubtful);
+        }
+        Changes { cost: rows * (4 + groups) / 8 + all_cost.min(group_cost), ..self.changes }
+    }
+
+    /// Measures the rows against every centre.
+    fn scan_all(&mut self, rows: &[u32]) {
+        let (stride, groups) = (self.bounds.upper.len(), self.layout.count);
+        let record = self.pass.drift.is_some();
+        let mut close_calls = Vec::new();
+        for batch in rows.chunks(BATCH) {
+            self.screen.scan(self.pass.data, self.base, batch, 0..groups, &mut self.scan);
+            let (scan, Bounds { upper, lower }) = (&self.scan, &mut *self.bounds);
+            if groups > 1 {
+                for (group, column) in lower.chunks_exact_mut(stride).enumerate() {
+                    batch
+                        .iter()
+                        .zip(scan.lower(group))
+                        .for_each(|(&row, &l)| column[row as usize] = l);
+                }
+            }
+            // Moves are noted without a branch, which would be hard to predict.
+            let (mut moves, mut moved) = ([Move { offset: 0, from: 0 }; BATCH], 0);
+            let found = scan.slot.iter().zip(&scan.upper).zip(scan.next.iter().zip(&scan.rest));
+            for (at, (&offset, ((&slot, &most), (&next, &rest)))) in
+                batch.iter().zip(found).enumerate()
+            {
+                let (row, label) = (offset as usize, self.layout.order[slot as usize]);
+                let group = self.layout.group_of[label as usize] as usize;
+                upper[row] = most;
+                if rest <= most {
+                    lower[group * stride + row] = scan.lower(group)[at];
+                    close_calls.push(offset);
+                    continue;
+                }
+                lower[group * stride + row] = next;
+                let from = std::mem::replace(&mut self.labels[row], label);
+                moves[moved % BATCH] = Move { offset, from };
+                moved += usize::from(from != label);
+            }
+            self.changes.moves.extend_from_slice(&moves[..if record { moved } else { 0 }]);
+        }
+        close_calls.into_iter().for_each(|offset| self.decide(offset));
+    }
+
+    /// Measures each row against its own group, which tightens its upper bound, and then against
+    /// only the groups that this leaves in doubt.
+    fn scan_by_group(&mut self, rows: &[u32]) {
+        let (stride, layout) = (self.bounds.upper.len(), self.layout);
+        let home = |labels: &[u32], offset: u32| {
+            layout.group_of[labels[offset as usize] as usize] as usize
+        };
+        let mut leaders = vec![Leader { label: 0, own: 0.0, rest: 0.0 }; self.labels.len()];
+        let mut members = vec![Vec::new(); layout.count];
+        rows.iter().for_each(|&offset| members[home(self.labels, offset)].push(offset));
+        for (group, members) in members.iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
+            self.screen.scan(self.pass.data, self.base, members, group..group + 1, &mut self.scan);
+            let scan = &self.scan;
+            for (at, &offset) in members.iter().enumerate() {
+                let (row, label) = (offset as usize, layout.order[scan.slot[at] as usize]);
+                leaders[row] = Leader { label, own: scan.lower(0)[at], rest: scan.next[at] };
+                self.bounds.upper[row] = scan.upper[at];
+                self.bounds.lower[group * stride + row] = scan.next[at];
+            }
+        }
+
+        let (mut open, mut visitors) = (Selection::default(), Vec::new());
+        for group in 0..layout.count {
+            let Bounds { upper, lower } = &mut *self.bounds;
+            select_at_most(self.level, &lower[group * stride..][..stride], upper, &mut open);
+            visitors.clear();
+            visitors.extend(open.offsets().iter().filter(|&&row| home(self.labels, row) != group));
+            if visitors.is_empty() {
+                continue;
+            }
+            self.screen.scan(
+                self.pass.data,
+                self.base,
+                &visitors,
+                group..group + 1,
+                &mut self.scan,
+            );
+            let scan = &self.scan;
+            for (at, &offset) in visitors.iter().enumerate() {
+                let (row, nearest) = (offset as usize, scan.lower(0)[at]);
+                let leader = &mut leaders[row];
+                if scan.upper[at] < upper[row] {
+                    let beaten =
+                        &mut lower[layout.group_of[leader.label as usize] as usize * stride + row];
+                    *beaten = beaten.min(leader.own);
+                    let label = layout.order[scan.slot[at] as usize];
+                    let rest = leader.rest.min(leader.own).min(scan.next[at]);
+                    *leader = Leader { label, own: nearest, rest };
+                    (upper[row], lower[group * stride + row]) = (scan.upper[at], scan.next[at]);
+                } else {
+                    leader.rest = leader.rest.min(nearest);
+                    lower[group * stride + row] = nearest;
+                }
+            }
+        }
+
+        for &offset in rows {
+            let (row, leader) = (offset as usize, leaders[offset as usize]);
+            if leader.rest > self.bounds.upper[row] {
+                self.relabel(offset, leader.label);
+            } else {
+                let own = &mut self.bounds.lower
+                    [layout.group_of[leader.label as usize] as usize * stride + row];
+                *own = own.min(leader.own);
+                self.decide(offset);
+            }
+        }
+    }
+
+    /// Settles a close call exactly. The row's lower bounds must cover every centre, so they hold
+    /// whichever wins.
+    fn decide(&mut self, offset: u32) {
+        let (row, Bounds { upper, lower }) = (offset as usize, &*self.bounds);
+        let groups = self.layout.order.chunks(self.layout.size).enumerate();
+        let open = groups.filter(|(group, _)| lower[group * upper.len() + row] <= upper[row]);
+        let candidates = open.flat_map(|(_, centers)| centers).map(|&center| center as usize);
+        let verdict = decide(self.pass.data, self.base + row, self.pass.centers, candidates);
+        self.changes.tied |= verdict.tied;
+        self.relabel(offset, verdict.label);
+    }
+
+    fn relabel(&mut self, offset: u32, label: u32) {
+        let from = std::mem::replace(&mut self.labels[offset as usize], label);
+        if from != label {
+            self.changes.moves.push(Move { offset, from });
+        }
+    }
+}

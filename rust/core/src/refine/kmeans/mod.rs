@@ -1,0 +1,264 @@
+//! Exact Lloyd iterations: the labels of the naive `f64` loop, without most of its work.
+//!
+//! This is the driver. A [`Strategy`] keeps distance bounds that prove most labels unchanged, and
+//! [`Sums`] follows the rows that moved.
+
+mod elkan;
+mod groups;
+mod sums;
+
+use self::elkan::Elkan;
+use self::groups::Groups;
+use self::sums::Sums;
+use crate::context::chunk_rows;
+use crate::kernels::{Frame, Screen, squared_distance};
+use crate::partition::{Objective, worst_rows};
+use crate::{Context, Data, Matrix, Partition, Result, survey};
+
+/// When to stop. Iterations also end as soon as no label changes.
+#[derive(Debug, Clone, Copy)]
+pub struct Stop {
+    pub max_iter: usize,
+    /// Stop when the centres' squared moves sum to at most this times the mean column variance.
+    pub tol: f64,
+    /// Stop when at most this share of the total weight changes cluster.
+    pub moved_share: f64,
+}
+
+impl Stop {
+    /// Runs until no label changes, for at most `max_iter` iterations.
+    pub fn after(max_iter: usize) -> Self {
+        Self { max_iter, tol: 0.0, moved_share: 0.0 }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Fit {
+    /// Every row is with its nearest centre.
+    pub partition: Partition,
+    pub iterations: usize,
+    pub converged: bool,
+}
+
+/// Which bounds to keep.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Plan {
+    /// One bound a row for each of at most this many groups of centres.
+    Groups(usize),
+    /// One bound a row for every centre.
+    Elkan,
+}
+
+impl Plan {
+    /// The bytes that bounds may take: one and a half times the data or 64 a row, whichever is
+    /// more, but always between 64 and 512 MiB. One group's 8 bytes a row are never refused.
+    pub fn budget(data: &Data) -> usize {
+        (data.bytes() / 2 * 3).max(64 * data.len()).clamp(64 << 20, 512 << 20)
+    }
+
+    pub fn bytes(self, rows: usize, k: usize) -> usize {
+        rows * match self {
+            Self::Groups(groups) => 4 + 4 * groups,
+            Self::Elkan => 4 + 2 * k,
+        }
+    }
+
+    /// The plan that suits this shape and fits the budget.
+    pub fn choose(data: &Data, k: usize) -> Self {
+        let (rows, dims, budget) = (data.len(), data.dims(), Self::budget(data));
+        if let Ok(plan) = std::env::var("QF_PLAN") {
+            return if plan == "e" { Self::Elkan } else { Self::Groups(plan.parse().unwrap()) };
+        }
+        if dims >= 96 && k > 2 && Self::Elkan.bytes(rows, k) <= budget {
+            return Self::Elkan;
+        }
+        // A group must hold enough work to repay gathering a row for it.
+        let useful = k / (16 + 128 / dims);
+        let affordable = (budget / (4 * rows)).saturating_sub(1);
+        Self::Groups(useful.min(affordable).clamp(1, 32))
+    }
+}
+
+/// A row that changed cluster, by its offset in its shard.
+#[derive(Clone, Copy)]
+struct Move {
+    offset: u32,
+    from: u32,
+}
+
+/// What one shard's pass found.
+#[derive(Default)]
+struct Changes {
+    /// Not recorded on the first pass, when every row is new.
+    moves: Vec<Move>,
+    tied: bool,
+    /// Roughly the nanoseconds that the pass took.
+    cost: usize,
+}
+
+/// What a strategy needs to know about one pass.
+struct Pass<'a> {
+    data: &'a Data<'a>,
+    frame: &'a Frame,
+    centers: &'a Matrix,
+    /// How far each centre moved since the last pass, in frame units; `None` on the first.
+    drift: Option<&'a [f32]>,
+    shard_rows: usize,
+    cost: usize,
+}
+
+/// A way to bring the labels up to date after the centres moved.
+trait Strategy {
+    /// Sets every label to the nearest centre. Returns the changes of each shard of rows.
+    fn assign(&mut self, ctx: &Context, pass: &Pass, labels: &mut [u32]) -> Result<Vec<Changes>>;
+
+    /// Drops what is known about a row whose label was set from outside.
+    fn forget(&mut self, shard: usize, offset: usize);
+}
+
+/// Runs Lloyd's algorithm from `start`.
+pub fn lloyd(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<Fit> {
+    let plan = Plan::choose(data, start.len());
+    lloyd_with(ctx, data, start, stop, plan)
+}
+
+/// [`lloyd`] with the bounds chosen by the caller. The plan never changes the answer.
+pub fn lloyd_with(
+    ctx: &Context,
+    data: &Data,
+    start: Matrix,
+    stop: Stop,
+    plan: Plan,
+) -> Result<Fit> {
+    let settled_shift = if stop.tol > 0.0 {
+        let (_, variances) = survey::moments(ctx, &data.with_weights(None))?;
+        stop.tol * variances.iter().sum::<f64>() / data.dims() as f64
+    } else {
+        0.0
+    };
+    let mut engine = Engine::new(data, start, plan);
+    let (mut iterations, mut converged) = (0, false);
+    let mut changes = engine.assign(ctx)?;
+    while !converged && iterations < stop.max_iter {
+        iterations += 1;
+        if iterations > 1 && changes.iter().all(|shard| shard.moves.is_empty()) {
+            converged = true;
+            break;
+        }
+        let (moved_share, shift) = engine.update(ctx, &changes)?;
+        converged = shift <= settled_shift || moved_share <= stop.moved_share;
+        changes = engine.assign(ctx)?;
+        ctx.report(iterations, stop.max_iter)?;
+    }
+    let tied = changes.iter().any(|shard| shard.tied);
+    let Engine { centers, labels, .. } = engine;
+    let partition = Partition::measure(ctx, data, centers, labels, Objective::Squares)?;
+    let partition = Partition { tied, ..partition }.fill_empty(ctx, data)?;
+    Ok(Fit { partition, iterations, converged })
+}
+
+/// Moves each of `centers` that has rows under `labels` to their weighted mean. Returns the weight
+/// of each cluster.
+pub fn move_to_means(
+    ctx: &Context,
+    data: &Data,
+    labels: &[u32],
+    centers: &mut Matrix,
+) -> Result<Vec<f64>> {
+    let mut sums = Sums::new(centers.len(), Frame::of(data).origin());
+    sums.follow(ctx, data, labels, chunk_rows(data.len(), data.row_cost()), None)?;
+    let mut mean = vec![0.0; data.dims()];
+    for (cluster, center) in centers.rows_mut().enumerate() {
+        if sums.take_new_mean(cluster, data.is_spherical(), &mut mean) {
+            center.copy_from_slice(&mean);
+        }
+    }
+    Ok((0..centers.len()).map(|cluster| sums.weight(cluster)).collect())
+}
+
+struct Engine<'a> {
+    data: &'a Data<'a>,
+    frame: Frame,
+    strategy: Box<dyn Strategy>,
+    centers: Matrix,
+    labels: Vec<u32>,
+    sums: Option<Sums>,
+    drift: Option<Vec<f32>>,
+    shard_rows: usize,
+    /// The cost of the last pass, as a guess at the next one's.
+    cost: usize,
+}
+
+impl<'a> Engine<'a> {
+    fn new(data: &'a Data<'a>, centers: Matrix, plan: Plan) -> Self {
+        let row_cost = Screen::row_cost(data.dims(), centers.len());
+        // Most passes skip most rows, and a shard must leave enough of them to fill tiles.
+        let shard_rows = chunk_rows(data.len(), row_cost / 16);
+        let strategy: Box<dyn Strategy> = match plan {
+            Plan::Groups(count) => Box::new(Groups::new(&centers, count)),
+            Plan::Elkan => Box::new(Elkan::default()),
+        };
+        Self {
+            data,
+            frame: Frame::of(data),
+            strategy,
+            centers,
+            labels: vec![0; data.len()],
+            sums: None,
+            drift: None,
+            shard_rows,
+            cost: data.len() * row_cost,
+        }
+    }
+
+    fn assign(&mut self, ctx: &Context) -> Result<Vec<Changes>> {
+        let pass = Pass {
+            data: self.data,
+            frame: &self.frame,
+            centers: &self.centers,
+            drift: self.drift.as_deref(),
+            shard_rows: self.shard_rows,
+            cost: self.cost,
+        };
+        let changes = self.strategy.assign(ctx, &pass, &mut self.labels)?;
+        self.cost = changes.iter().map(|shard| shard.cost).sum();
+        Ok(changes)
+    }
+
+    /// Moves each centre to the mean of its rows. Returns the share of the weight that changed
+    /// cluster, and the sum of the centres' squared moves.
+    fn update(&mut self, ctx: &Context, changes: &[Changes]) -> Result<(f64, f64)> {
+        let (data, k) = (self.data, self.centers.len());
+        let moves = self.sums.is_some().then_some(changes);
+        let sums = self.sums.get_or_insert_with(|| Sums::new(k, self.frame.origin()));
+        let mut moved = sums.follow(ctx, data, &self.labels, self.shard_rows, moves)?;
+
+        let empty: Vec<usize> = (0..k).filter(|&cluster| sums.count(cluster) == 0).collect();
+        if !empty.is_empty() {
+            let clustering = (&self.centers, &self.labels[..], Objective::Squares);
+            for (cluster, row) in empty.iter().zip(worst_rows(ctx, data, clustering, empty.len())?)
+            {
+                sums.transfer(data, row, self.labels[row] as usize, *cluster);
+                self.labels[row] = *cluster as u32;
+                self.strategy.forget(row / self.shard_rows, row % self.shard_rows);
+                moved = f64::INFINITY;
+            }
+        }
+
+        let (mut shift, mut drift) = (0.0, vec![0.0; k]);
+        let mut mean = vec![0.0; data.dims()];
+        for (cluster, center) in self.centers.rows_mut().enumerate() {
+            if sums.take_new_mean(cluster, data.is_spherical(), &mut mean) {
+                let square = squared_distance(center, &mean);
+                shift += square;
+                drift[cluster] = self.frame.length_above(square).min(f32::MAX);
+                center.copy_from_slice(&mean);
+            }
+        }
+        self.drift = Some(drift);
+        Ok((moved / sums.total_weight(), shift))
+    }
+}
+
+#[cfg(test)]
+mod tests;

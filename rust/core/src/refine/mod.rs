@@ -1,0 +1,6 @@
+//! Ways to improve a set of centres.
+
+pub mod breathing;
+pub mod kmeans;
+pub mod kmedoids;
+pub mod search;

@@ -1,0 +1,54 @@
+//! Random choices of rows.
+
+use rand::{RngExt, SeedableRng};
+
+use crate::{Context, Data, Result};
+
+/// The one generator in use. Its stream is fixed, so a seed means the same in every release.
+pub type Rng = rand_xoshiro::Xoshiro256PlusPlus;
+
+pub fn rng(seed: u64) -> Rng {
+    Rng::seed_from_u64(seed)
+}
+
+/// The index at which the running total of `masses` passes `target`, and what is left of `target`
+/// there. If rounding carries it past the end, the last index with any mass.
+pub fn locate(masses: impl Iterator<Item = f64>, mut target: f64) -> (usize, f64) {
+    let mut last = (0, 0.0);
+    for (index, mass) in masses.enumerate() {
+        if mass > 0.0 {
+            last = (index, target.min(mass));
+            if target < mass {
+                break;
+            }
+            target -= mass;
+        }
+    }
+    last
+}
+
+/// Up to `count` different rows, drawn with chances in proportion to their weights, in the order
+/// drawn.
+pub fn draw_rows(ctx: &Context, data: &Data, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
+    let count = count.min(data.len());
+    let Some(weights) = data.weights() else {
+        return Ok(rand::seq::index::sample(rng, data.len(), count).into_vec());
+    };
+    // Each row waits an exponential time at the rate of its weight; the first to arrive are drawn.
+    let earliest = |mut arrivals: Vec<(f64, usize)>| {
+        if count < arrivals.len() {
+            arrivals.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
+            arrivals.truncate(count);
+        }
+        arrivals
+    };
+    let seed: u64 = rng.random();
+    let parts = ctx.map_rows(data.len(), 10, |rows| {
+        let mut rng = self::rng(seed ^ rows.start as u64);
+        let arrival = |row: usize| (rng.sample::<f64, _>(rand_distr::Exp1) / weights[row], row);
+        earliest(rows.map(arrival).collect())
+    })?;
+    let mut drawn = earliest(parts.concat());
+    drawn.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    Ok(drawn.into_iter().map(|(_, row)| row).collect())
+}

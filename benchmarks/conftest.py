@@ -1,0 +1,1 @@
+"""Times qframe and its peers side by side."""

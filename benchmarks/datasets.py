@@ -1,0 +1,36 @@
+"""The public data sets, read from the folder that `QFRAME_DATA` names."""
+
+import functools
+import gzip
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+# Where Debian's package dataset-fashion-mnist puts the images, if they are not in QFRAME_DATA.
+_FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+_FLOAT32 = {"skin", "cover", "fashion", "glosses"}
+
+
+def _find(file_name, fallback=None):
+    folder = os.environ.get("QFRAME_DATA")
+    for path in (folder and Path(folder, file_name), fallback):
+        if path and path.exists():
+            return path
+    pytest.skip(f"set QFRAME_DATA to a folder that holds {file_name}")
+
+
+@functools.lru_cache(maxsize=4)
+def load(name):
+    """The rows of a data set, and its authors' labels or None."""
+    if name == "fashion":
+        pixels = gzip.decompress(_find(_FASHION.name, _FASHION).read_bytes())
+        X, y = np.frombuffer(pixels, np.uint8, offset=16).reshape(-1, 784), None
+    else:
+        with np.load(_find(f"{name}.npz")) as archive:
+            X, y = archive["X"], archive.get("y")
+    X = np.ascontiguousarray(X, np.float32 if name in _FLOAT32 else np.float64)
+    if name == "glosses":
+        X /= np.linalg.norm(X, axis=1, keepdims=True)
+    return X, y

@@ -1,0 +1,3 @@
+"""Comparison of methods."""
+
+compare = None

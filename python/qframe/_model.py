@@ -1,0 +1,87 @@
+"""All that is needed to place new rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qframe import _checks, _input, _metrics, _native
+from qframe._contract import Problem
+from qframe._types import Floats, Labels, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """The change of units `(x - shift) / scale`."""
+
+    shift: Floats
+    scale: Floats
+
+    @classmethod
+    def fit(cls, dataset: _native.Dataset, n_threads: int) -> Scaling:
+        return cls.from_moments(*_native.moments(Problem(dataset, n_threads=n_threads)))
+
+    @classmethod
+    def from_moments(cls, means: Floats, variances: Floats) -> Scaling:
+        spread = np.sqrt(variances)
+        # Rounding alone must not blow a constant column up into a signal.
+        constant = spread <= 2 * np.finfo(float).eps * np.abs(means)
+        return cls(means, np.where(constant, 1.0, spread))
+
+    def apply(self, rows: Rows, n_threads: int) -> Rows:
+        problem = Problem(_native.Dataset(rows, None, False, n_threads), n_threads=n_threads)
+        scaled = _input.allocate(problem.shape, np.float64, like=rows)
+        _native.rescale(problem, self.shift, self.scale, scaled)
+        return scaled
+
+    def undo(self, points: Floats) -> Floats:
+        return points * self.scale + self.shift
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Centres in the units in which they were fitted, and the way into those units."""
+
+    centers: Floats
+    metric: str = "euclidean"
+    scaling: Scaling | None = None
+    columns: tuple[str, ...] | None = None
+
+    def prepare(self, X: Any, n_threads: int) -> Rows:
+        """The rows of `X` in the model's column order and units."""
+        rows, _ = _input.read(X, self.columns)
+        if rows.shape[1] != self.centers.shape[1]:
+            raise ValueError(
+                f"X has {rows.shape[1]} columns, but the model has {self.centers.shape[1]}"
+            )
+        _metrics.check_rows(self.metric, rows, fitting=False)
+        return rows if self.scaling is None else self.scaling.apply(rows, n_threads)
+
+    def predict(self, X: Any, n_threads: int | None = None) -> Labels:
+        if _input.is_dask(X):
+            from qframe import _dask
+
+            return _dask.predict(self, X, n_threads)
+        threads = _checks.threads(n_threads)
+        return self._packed.nearest(self.prepare(X, threads), threads)
+
+    def transform(self, X: Any, n_threads: int | None = None) -> Floats:
+        if _input.is_dask(X):
+            from qframe import _dask
+
+            return _dask.transform(self, X, n_threads)
+        threads = _checks.threads(n_threads)
+        rows = self.prepare(X, threads)
+        distances = np.empty((rows.shape[0], len(self.centers)))
+        self._packed.distances(rows, distances, threads)
+        return distances
+
+    @cached_property
+    def _packed(self) -> _native.Centers:
+        return _native.Centers(self.centers, self.metric)
+
+    def __reduce__(self) -> tuple[type[Model], tuple[Any, ...]]:
+        return Model, (self.centers, self.metric, self.scaling, self.columns)

@@ -1,0 +1,63 @@
+"""Shows a run's progress as a bar, or passes it to the caller's function."""
+
+import functools
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+_QUIET_SECONDS = 1.0
+
+
+class CallbackError(Exception):
+    """Carries an exception from the caller's callback past the plugin that was running."""
+
+
+class Progress:
+    """`setting` is the `progress` argument of `qframe.run`."""
+
+    def __init__(self, setting: Any) -> None:
+        if not (setting is None or isinstance(setting, bool) or callable(setting)):
+            raise TypeError(f"progress must be None, True, False or a callable, not {setting!r}")
+        self._setting = setting
+        self._started = time.monotonic()
+        self._bar: Any = None
+
+    def of(self, stage: str) -> Callable[[float], None]:
+        """The function that `stage` calls with its fraction done."""
+        return functools.partial(self._report, stage)
+
+    def _report(self, stage: str, fraction: float) -> None:
+        if self._setting is None:
+            if time.monotonic() - self._started < _QUIET_SECONDS:
+                return
+            self._setting = _is_watched()
+        if self._setting is True:
+            self._draw(stage, fraction)
+        elif self._setting is not False:
+            try:
+                self._setting(stage, fraction)
+            except Exception as error:
+                raise CallbackError from error
+
+    def _draw(self, stage: str, fraction: float) -> None:
+        if self._bar is None:
+            from tqdm import tqdm
+
+            layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
+            self._bar = tqdm(total=1.0, desc=stage, bar_format=layout, leave=False, miniters=0)
+        self._bar.set_description_str(stage, refresh=False)
+        self._bar.update(min(max(fraction, 0.0), 1.0) - self._bar.n)
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        if isinstance(error, CallbackError) and error.__cause__ is not None:
+            raise error.__cause__ from None
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

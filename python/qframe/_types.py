@@ -1,0 +1,12 @@
+"""Names for the array types in use."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Labels: TypeAlias = NDArray[np.int32]
+Indices: TypeAlias = NDArray[np.int64]
+# C-ordered, aligned float32 or float64 rows: what native code reads.
+Rows: TypeAlias = NDArray[np.floating[Any]]

@@ -1,0 +1,18 @@
+"""The `auto` initializer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qframe import Problem, hookimpl, kernels, supports
+from qframe._types import Floats
+
+
+@supports(finds_k=True)
+def auto(problem: Problem) -> Floats:
+    """Find k and near-optimal centres."""
+    return kernels.search(problem, problem.k)
+
+
+@hookimpl
+def qframe_initializers() -> dict[str, Callable[..., Any]]:
+    return {"auto": auto}

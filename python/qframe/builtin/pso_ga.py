@@ -1,0 +1,1 @@
+"""The pso_ga plugin."""

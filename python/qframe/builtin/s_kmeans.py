@@ -1,0 +1,1 @@
+"""The s_kmeans plugin."""

@@ -12,10 +12,14 @@ from qframe._types import Floats, Indices, Labels, Rows
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """The rows that a result was fitted on, in the caller's units. They are not copied."""
+    """The rows that a result was fitted on, in the caller's units. They are not copied.
+
+    If they are only a weighted sample, `source_rows` says which of the caller's rows each is.
+    """
 
     rows: Rows
     weights: Floats | None
+    source_rows: Indices | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,50 @@
-//! Bindings.
+//! Measures of a finished clustering.
 
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+use qframe_core::{quality, sampling};
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::arrays::{Vector, to_labels};
+use crate::job::Job;
+
+#[pyfunction]
+fn silhouette(
+    problem: Job,
+    labels: PyReadonlyArray1<i32>,
+    k: usize,
+    size: usize,
+    seed: u64,
+) -> PyResult<f64> {
+    let (labels, metric) =
+        (to_labels(&labels, problem.dataset.get().shape.0, k)?, problem.metric()?);
+    problem.run(|ctx, data| {
+        quality::silhouette(ctx, data, &labels, metric, size, &mut sampling::rng(seed))
+    })
+}
+
+/// For each cluster: the weighted sums of the distances to its centre and of their squares, and
+/// its row nearest to the centre, or -1.
+#[pyfunction]
+fn spreads<'py>(
+    problem: Job<'py>,
+    centers: PyReadonlyArray2<f64>,
+    labels: PyReadonlyArray1<i32>,
+) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>, Vector<'py, i64>)> {
+    let (py, centers, metric) = (problem.py(), problem.centers(&centers)?, problem.metric()?);
+    let labels = to_labels(&labels, problem.dataset.get().shape.0, centers.len())?;
+    let spreads =
+        problem.run(|ctx, data| quality::spreads(ctx, data, &centers, &labels, metric))?;
+    Ok((
+        PyArray1::from_iter(py, spreads.iter().map(|spread| spread.distances)),
+        PyArray1::from_iter(py, spreads.iter().map(|spread| spread.squares)),
+        PyArray1::from_iter(
+            py,
+            spreads.iter().map(|s| s.nearest.map_or(-1, |(_, row)| row as i64)),
+        ),
+    ))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(silhouette, module)?)?;
+    module.add_function(wrap_pyfunction!(spreads, module)?)
 }

@@ -1,1 +1,13 @@
-"""Runs on Dask collections."""
+"""Clustering of Dask arrays and frames.
+
+This package only schedules: the kernels run on each block, and their results merge in a tree.
+"""
+
+from qframe._errors import import_extra
+
+import_extra("dask.array", "dask")
+
+from qframe._dask.fit import run  # noqa: E402
+from qframe._dask.lazy import predict, transform  # noqa: E402
+
+__all__ = ["predict", "run", "transform"]

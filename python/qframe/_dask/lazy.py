@@ -1,0 +1,60 @@
+"""`predict` and `transform` as lazy Dask arrays."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qframe import _checks
+from qframe._dask.blocks import Blocks, locate
+from qframe._model import Model
+
+
+@dataclass(frozen=True)
+class _Job:
+    method: Callable[[Any, int | None], NDArray[Any]]
+    n_threads: int | None
+    lengths: tuple[int, ...] | None
+    no_rows: NDArray[Any]
+
+
+def predict(model: Model, X: Any, n_threads: int | None) -> Any:
+    """The nearest centre of each row."""
+    return label(model, _read(model, X, n_threads), n_threads)
+
+
+def transform(model: Model, X: Any, n_threads: int | None) -> Any:
+    """The distance from each row to each centre."""
+    blocks, k = _read(model, X, n_threads), len(model.centers)
+    job = _Job(model.transform, n_threads, blocks.lengths, np.empty((0, k)))
+    return blocks.map(_apply, job, np.float64, k)
+
+
+def label(model: Model, blocks: Blocks, n_threads: int | None) -> Any:
+    """`predict` on blocks that are known to suit the model."""
+    job = _Job(model.predict, n_threads, blocks.lengths, np.empty(0, np.int32))
+    return replace(blocks, weights=None).map(_apply, job, np.int32)
+
+
+def _read(model: Model, X: Any, n_threads: int | None) -> Blocks:
+    """Raise now what would otherwise only come up when the array is computed."""
+    _checks.threads(n_threads)
+    if model.columns is not None and hasattr(X, "columns"):
+        by_name = {str(name): name for name in X.columns}
+        if missing := [name for name in model.columns if name not in by_name]:
+            raise ValueError(f"X lacks the columns {missing}, which the model was fitted on")
+        # Choosing the columns here lets Dask leave the others unread.
+        X = X[[by_name[name] for name in model.columns]]
+    blocks, wanted = Blocks.of(X), model.centers.shape[1]
+    if blocks.n_columns != wanted:
+        raise ValueError(f"X has {blocks.n_columns} columns, but the model has {wanted}")
+    return blocks
+
+
+def _apply(job: _Job, index: int, block: Any, weights: None) -> NDArray[Any]:
+    try:
+        return job.method(block, job.n_threads) if len(block) else job.no_rows
+    except ValueError as error:
+        raise locate(str(error), index, job.lengths) from None

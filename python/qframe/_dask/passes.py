@@ -1,0 +1,122 @@
+"""One pass over the data: each block becomes a `Problem`, and what it yields is merged."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Protocol, TypeVar
+
+import numpy as np
+
+from qframe import _checks, _input
+from qframe._contract import Problem
+from qframe._dask.blocks import Blocks, locate
+from qframe._model import Scaling
+from qframe._result import Training
+from qframe._run import _prepare
+from qframe._types import Floats, Indices, Rows
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Space:
+    """The units and the metric in which rows are clustered."""
+
+    metric: str
+    scaling: Scaling | None
+    # None leaves it to the process that does the work.
+    n_threads: int | None
+
+    def problem(self, rows: Rows, weights: Floats | None) -> tuple[Problem, Indices | None]:
+        """Checked rows as the kernels read them, and which rows those are if not all."""
+        threads = _checks.threads(self.n_threads)
+        if self.scaling is not None:
+            rows = self.scaling.apply(rows, threads)
+        dataset, _, kept = _prepare(Training(rows, weights), self.metric, False, threads)
+        return Problem(dataset, metric=self.metric, n_threads=threads), kept
+
+
+@dataclass(frozen=True)
+class Block:
+    """A block's rows as they came, and as a problem of those (`kept`) with a positive weight."""
+
+    index: int
+    rows: Rows
+    problem: Problem
+    kept: Indices | None
+
+
+class Reduction(Protocol[_Value]):
+    """What a pass computes."""
+
+    def visit(self, block: Block) -> _Value:
+        """The value of one block."""
+
+    def merge(self, values: list[_Value]) -> _Value:
+        """The value of neighbouring runs of blocks together."""
+
+
+@dataclass(frozen=True)
+class _Job(Generic[_Value]):
+    space: Space
+    reduction: Reduction[_Value]
+
+
+@dataclass(frozen=True)
+class _Partial(Generic[_Value]):
+    """What is known of a run of blocks. It has no value if none of its rows counts."""
+
+    lengths: tuple[int, ...]
+    value: _Value | None = None
+    heaviest: float = 0.0
+    # A fault travels with the lengths, because only they can turn its row into a row of X.
+    fault: tuple[str, int] | None = None
+
+
+@dataclass
+class Passes:
+    """Makes passes over the blocks, and counts them."""
+
+    blocks: Blocks
+    space: Space
+    count: int = 0
+
+    def make(self, reduction: Reduction[_Value], **changes: Any) -> _Value:
+        """Compute `reduction` over all rows, with any `changes` to the space."""
+        job = _Job(replace(self.space, **changes), reduction)
+        whole: _Partial[_Value] = self.blocks.reduce(_visit, _merge, job)
+        self.count += 1
+        if whole.fault is not None:
+            raise locate(*whole.fault, whole.lengths)
+        if self.blocks.lengths not in (None, whole.lengths):
+            raise ValueError("the blocks of X changed their lengths during the run; persist X")
+        self.blocks.lengths = whole.lengths
+        _input._check_shape((sum(whole.lengths), self.blocks.n_columns), None)
+        # The rules on the weights as a whole concern only the largest.
+        _input.read_weights(whole.heaviest, 1)
+        assert whole.value is not None
+        return whole.value
+
+
+def _visit(job: _Job[_Value], index: int, block: Any, weights: Any) -> _Partial[_Value]:
+    lengths = (len(block),)
+    if not len(block):
+        return _Partial(lengths)
+    try:
+        rows, _ = _input.read(block)
+        if weights is not None:
+            # One block's weights may all be zero or tiny; the extra 1 lets that through.
+            weights = _input.read_weights(np.ma.append(weights, 1), len(rows) + 1)[:-1]
+        heaviest = 1.0 if weights is None else float(weights.max())
+        problem, kept = job.space.problem(rows, weights if heaviest else None)
+        value = job.reduction.visit(Block(index, rows, problem, kept)) if heaviest else None
+    except ValueError as error:
+        return _Partial(lengths, fault=(str(error), index))
+    return _Partial(lengths, value, heaviest)
+
+
+def _merge(job: _Job[_Value], parts: list[_Partial[_Value]]) -> _Partial[_Value]:
+    lengths = tuple(length for part in parts for length in part.lengths)
+    if fault := next((part.fault for part in parts if part.fault), None):
+        return _Partial(lengths, fault=fault)
+    values = [part.value for part in parts if part.value is not None]
+    value = job.reduction.merge(values) if values else None
+    return _Partial(lengths, value, max(part.heaviest for part in parts))

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from qframe import Problem, hookimpl, kernels, supports
+from qframe import Problem, _native, hookimpl, kernels, supports
 from qframe._types import Floats
 
 
 @supports(finds_k=True)
 def auto(problem: Problem) -> Floats:
     """Find k and near-optimal centres."""
+    if problem.n_clusters is None:
+        return _native.find_clusters(problem, problem.seed)
     return kernels.search(problem, problem.k)
 
 

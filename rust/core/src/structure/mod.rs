@@ -1,1 +1,89 @@
-//! Evidence for and against clusters being separate.
+//! How many clusters the data holds.
+//!
+//! The data is cut into too many pieces, and pieces are joined unless the density dips between
+//! them. Each cluster is then searched again on its own, at its own scale.
+
+mod corridor;
+pub(crate) mod group;
+mod merge;
+pub(crate) mod sample;
+mod valley;
+
+use self::group::Group;
+use self::merge::merge;
+use self::sample::Sample;
+use crate::nearest::nearest;
+use crate::{Context, Data, Matrix, Result, Rng, sampling};
+use rand::RngExt;
+
+/// How many times the clusters found are searched for more.
+const DEPTH: usize = 4;
+
+/// Cuts a group into more pieces than it has clusters, and returns the piece of each row. It is
+/// told whether the group is the whole sample, seen for the first time.
+pub(crate) type Cutter<'a> =
+    &'a (dyn Fn(&Context, &Group, bool, &mut Rng) -> Result<Vec<u32>> + Sync);
+
+/// Merges the `candidates` that no valley in `data` separates. Returns the centres of what is left,
+/// heaviest first. Large data is judged by a sample.
+pub fn merge_inseparable(ctx: &Context, data: &Data, candidates: &Matrix) -> Result<Matrix> {
+    let sample = Sample::draw(ctx, data, Sample::usual_size(data), &mut sampling::rng(0))?;
+    let (labels, _) = nearest(ctx, &sample.all.as_data(), &sample.to_sample(candidates.clone()))?;
+    let mut groups = without_background(merge(ctx, sample.all.split(&labels))?);
+    groups.sort_by(|a, b| b.core_weight.total_cmp(&a.core_weight));
+    Ok(sample.centers(&groups))
+}
+
+/// The clusters that valleys separate, starting from the pieces that `labels` name.
+pub(crate) fn discover(
+    ctx: &Context,
+    all: &Group,
+    labels: &[u32],
+    cut: Cutter,
+    rng: &mut Rng,
+) -> Result<Vec<Group>> {
+    let (inner, cost) = (ctx.quiet(), 100 * all.len() * all.as_data().row_cost());
+    let mut groups = merge(&inner, all.split(labels))?;
+    for depth in 0..DEPTH {
+        ctx.report(depth + 1, DEPTH + 1)?;
+        let (before, seed) = (groups.len(), rng.random::<u64>());
+        let searched = ctx.map(groups.into_iter().enumerate(), cost, |(index, group)| {
+            if !group.settled {
+                let labels = cut(&inner, &group, false, &mut sampling::rng(seed ^ index as u64))?;
+                let parts = merge(&inner, group.split(&labels))?;
+                if parts.len() > 1 {
+                    return Ok(parts);
+                }
+            }
+            Ok(vec![Group { settled: true, ..group }])
+        })?;
+        groups = searched.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+        if groups.len() > before {
+            // Seen alone, the edge of a neighbour can pass for a cluster.
+            groups = merge(&inner, groups)?;
+        }
+        if groups.len() <= before {
+            break;
+        }
+    }
+    Ok(without_background(groups))
+}
+
+/// Drops groups that are scattered noise: light, far more diffuse than the typical cluster, and
+/// about as wide as the whole data. In many dimensions such noise projects to a peak of its own.
+fn without_background(mut groups: Vec<Group>) -> Vec<Group> {
+    let mut spreads: Vec<_> = groups.iter().map(|group| (group.spread, group.weight())).collect();
+    let total: f64 = spreads.iter().map(|spread| spread.1).sum();
+    let typical = group::quantile(&mut spreads, 0.75);
+    let centers = group::centers(&groups);
+    let weights = || groups.iter().map(|group| group.core_weight).enumerate();
+    let (middle, core_weight) = group::mean(&centers, weights());
+    let offset = |(c, weight)| weight * crate::kernels::squared_distance(centers.row(c), &middle);
+    let extent = typical + weights().map(offset).sum::<f64>() / core_weight;
+    groups.retain(|group| {
+        typical == 0.0
+            || group.weight() > 0.2 * total
+            || group.spread <= (3.0 * typical).max(0.5 * extent)
+    });
+    groups
+}

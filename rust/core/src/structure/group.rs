@@ -1,0 +1,224 @@
+//! Some rows of the sample that are taken for one cluster, or for a piece of one.
+
+use crate::kernels::squared_distance;
+use crate::{Data, Matrix};
+
+/// Rows beyond this multiple of the median squared distance do not pull on the centre.
+const TRIM: f64 = 4.0;
+/// Fewer rows than this cannot show a peak.
+const FEWEST_ROWS: usize = 5;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// Counts towards the centre.
+    Core,
+    /// Too far out to count, for now.
+    Fringe,
+    /// Came with a far more diffuse group, and never counts.
+    Background,
+}
+
+#[derive(Debug, Clone)]
+pub struct Group {
+    /// Positions in the sample.
+    pub members: Vec<usize>,
+    pub points: Matrix,
+    pub weights: Vec<f64>,
+    pub roles: Vec<Role>,
+    /// The mean of the core, which noise and heavy tails cannot drag away.
+    pub center: Vec<f64>,
+    pub core_weight: f64,
+    /// The median squared distance to the centre.
+    pub spread: f64,
+    /// The greatest distance to the centre.
+    pub reach: f64,
+    /// Whether a search inside it found nothing more.
+    pub settled: bool,
+}
+
+impl Group {
+    pub fn new(members: Vec<usize>, points: Matrix, weights: Vec<f64>) -> Self {
+        let mut group = Self {
+            roles: vec![Role::Core; members.len()],
+            center: vec![0.0; points.dims()],
+            members,
+            points,
+            weights,
+            core_weight: 0.0,
+            spread: 0.0,
+            reach: 0.0,
+            settled: false,
+        };
+        group.recenter();
+        group
+    }
+
+    pub fn len(&self) -> usize {
+        self.members.len()
+    }
+
+    pub fn is_tiny(&self) -> bool {
+        self.len() < FEWEST_ROWS
+    }
+
+    pub fn weight(&self) -> f64 {
+        self.weights.iter().sum()
+    }
+
+    pub fn as_data(&self) -> Data<'_> {
+        self.points.as_data().with_weights(Some(&self.weights))
+    }
+
+    /// The positions in this group of the rows that count towards its centre.
+    pub fn core(&self) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(|&row| self.roles[row] == Role::Core)
+    }
+
+    /// A group of some of these rows.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self::new(
+            rows.iter().map(|&row| self.members[row]).collect(),
+            self.points.select(rows.iter().copied()),
+            rows.iter().map(|&row| self.weights[row]).collect(),
+        )
+    }
+
+    /// This group without the rows that lie many times farther out than most.
+    pub fn without_outliers(&self) -> Self {
+        let limit = 4.0 * TRIM * self.spread;
+        let is_near = |&row: &usize| squared_distance(self.points.row(row), &self.center) <= limit;
+        let rows: Vec<usize> = (0..self.len()).filter(is_near).collect();
+        if self.spread > 0.0 && !rows.is_empty() { self.select(&rows) } else { self.clone() }
+    }
+
+    /// One group for each label in use.
+    pub fn split(&self, labels: &[u32]) -> Vec<Self> {
+        let mut parts = vec![Vec::new(); labels.iter().max().map_or(0, |&most| most as usize + 1)];
+        labels.iter().enumerate().for_each(|(row, &label)| parts[label as usize].push(row));
+        parts.iter().filter(|rows| !rows.is_empty()).map(|rows| self.select(rows)).collect()
+    }
+
+    /// Takes in the rows of `others`, and returns how far that moved the centre.
+    pub fn absorb(&mut self, others: Vec<Self>) -> f64 {
+        let (before, established) = (self.center.clone(), self.len() >= 2 * FEWEST_ROWS);
+        for mut other in others {
+            if established && other.spread > TRIM * self.spread {
+                other.roles.fill(Role::Background);
+            }
+            self.settled &= other.is_tiny();
+            other.points.rows().for_each(|point| self.points.push(point));
+            self.members.extend(other.members);
+            self.weights.extend(other.weights);
+            self.roles.extend(other.roles);
+        }
+        self.recenter();
+        squared_distance(&before, &self.center).sqrt()
+    }
+
+    fn recenter(&mut self) {
+        let counted: Vec<usize> =
+            (0..self.len()).filter(|&row| self.roles[row] != Role::Background).collect();
+        counted.iter().for_each(|&row| self.roles[row] = Role::Core);
+        self.move_to_core_mean();
+        let squares = self.squares();
+        let limit = TRIM * median(counted.iter().map(|&row| (squares[row], self.weights[row])));
+        for &row in counted.iter().filter(|&&row| squares[row] > limit) {
+            self.roles[row] = Role::Fringe;
+        }
+        let trimmed = counted.iter().any(|&row| squares[row] > limit);
+        let squares = if trimmed {
+            self.move_to_core_mean();
+            self.squares()
+        } else {
+            squares
+        };
+        self.spread = median(counted.iter().map(|&row| (squares[row], self.weights[row])));
+        self.reach = squares.into_iter().fold(0.0, f64::max).sqrt();
+    }
+
+    fn squares(&self) -> Vec<f64> {
+        self.points.rows().map(|point| squared_distance(point, &self.center)).collect()
+    }
+
+    fn move_to_core_mean(&mut self) {
+        let rows = self.core().map(|row| (row, self.weights[row]));
+        (self.center, self.core_weight) = mean(&self.points, rows);
+    }
+}
+
+/// The mean and the total weight of some `(row, weight)` pairs. Equal rows give exactly that row.
+pub fn mean(points: &Matrix, rows: impl Iterator<Item = (usize, f64)>) -> (Vec<f64>, f64) {
+    let mut rows = rows.peekable();
+    let origin = points.row(rows.peek().map_or(0, |first| first.0));
+    let (mut sum, mut total) = (vec![0.0; points.dims()], 0.0);
+    for (row, weight) in rows {
+        total += weight;
+        for ((slot, value), offset) in sum.iter_mut().zip(points.row(row)).zip(origin) {
+            *slot += weight * (value - offset);
+        }
+    }
+    sum.iter_mut().zip(origin).for_each(|(slot, offset)| *slot = offset + *slot / total);
+    (sum, total)
+}
+
+fn median(values: impl Iterator<Item = (f64, f64)>) -> f64 {
+    quantile(&mut values.collect::<Vec<_>>(), 0.5)
+}
+
+/// The least of some `(value, weight)` pairs with more than `share` of the weight at or below it.
+pub fn quantile(mut values: &mut [(f64, f64)], share: f64) -> f64 {
+    let total = |values: &[(f64, f64)]| values.iter().map(|value| value.1).sum::<f64>();
+    let mut remaining = total(values);
+    let mut target = share * remaining;
+    while values.len() > 1 {
+        // With equal weights the first guess is right.
+        let guess = ((target / remaining * values.len() as f64) as usize).min(values.len() - 1);
+        let (below, pivot, above) =
+            values.select_nth_unstable_by(guess, |a, b| a.0.total_cmp(&b.0));
+        let lighter = total(below);
+        if lighter > target && !below.is_empty() {
+            (values, remaining) = (below, lighter);
+        } else if lighter + pivot.1 > target || above.is_empty() {
+            return pivot.0;
+        } else {
+            (target, remaining) = (target - lighter - pivot.1, total(above));
+            values = above;
+        }
+    }
+    values.first().map_or(0.0, |value| value.0)
+}
+
+/// The centres of `groups`, one a row.
+pub fn centers(groups: &[Group]) -> Matrix {
+    let values = groups.iter().flat_map(|group| &group.center).copied().collect();
+    Matrix::new(values, groups[0].points.dims())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::testing::cases(200))]
+        #[test]
+        fn a_weighted_quantile_is_that_of_repeated_values(
+            values in prop::collection::vec((-20..20, 1..9usize), 1..40),
+        ) {
+            let mut repeated: Vec<i32> = values.iter().flat_map(|&(v, n)| vec![v; n]).collect();
+            repeated.sort_unstable();
+            let mut pairs: Vec<_> = values.iter().map(|&(v, n)| (f64::from(v), n as f64)).collect();
+            prop_assert_eq!(quantile(&mut pairs, 0.75), f64::from(repeated[repeated.len() * 3 / 4]));
+        }
+    }
+
+    #[test]
+    fn a_far_row_does_not_move_the_centre() {
+        let values = vec![-1.0, 0.0, 1.0, -2.0, 2.0, 1e9];
+        assert_eq!(
+            Group::new((0..6).collect(), Matrix::new(values, 1), vec![1.0; 6]).center,
+            [0.0]
+        );
+    }
+}

@@ -1,0 +1,171 @@
+//! The rows that the tests look at: few enough to be quick, and fit to be counted as independent
+//! draws from a smooth density.
+
+use rand::RngExt;
+
+use super::group::{Group, mean};
+use crate::kernels::Frame;
+use crate::matrix::normalize;
+use crate::summary::{self, Summary};
+use crate::{Context, Data, Matrix, Result, Rng, sampling};
+
+/// Up to this many distinct rows, each repeated, are taken as they are: as spikes.
+const MOST_SPIKES: usize = 32;
+/// A column whose first rows hold no ties is not searched for a lattice.
+const GLANCE: usize = 256;
+
+pub struct Sample {
+    summary: Summary,
+    frame: Frame,
+    spherical: bool,
+    /// Every row, in the coordinates of `frame`, with weights that average about one.
+    pub all: Group,
+}
+
+impl Sample {
+    /// Enough rows to tell a hundred overlapping clusters apart, or half that if rows are long.
+    pub fn usual_size(data: &Data) -> usize {
+        if data.dims() <= 32 { 24_000 } else { 12_000 }
+    }
+
+    pub fn draw(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Self> {
+        let summary = summary::sample(&ctx.quiet(), data, size, rng)?;
+        let copies = copies(ctx, &summary.points)?;
+        let steps = lattice_steps(ctx, &summary.points, copies.len())?;
+        let is_lattice = steps.iter().any(Option::is_some);
+        let are_spikes = copies.len() <= MOST_SPIKES;
+        let (members, mut weights): (Vec<_>, Vec<_>) = if is_lattice || are_spikes {
+            summary.weights.iter().copied().enumerate().unzip()
+        } else {
+            thin(&copies, &summary.weights).into_iter().unzip()
+        };
+        let heaviest = weights.iter().copied().fold(0.0, f64::max);
+        weights.iter_mut().for_each(|weight| *weight = (*weight / heaviest).max(1e-100));
+        let average = weights.iter().sum::<f64>() / weights.len() as f64;
+        weights.iter_mut().for_each(|weight| *weight /= average);
+
+        let frame = Frame::of(&summary.as_data());
+        let mut points = summary.points.select(members.iter().copied());
+        let seed: u64 = rng.random();
+        let mut spreaders: Vec<_> = (steps.iter().enumerate())
+            .filter_map(|(dim, step)| {
+                step.map(|(step, tag)| (dim, step, sampling::rng(seed ^ tag)))
+            })
+            .collect();
+        for point in points.rows_mut() {
+            point.iter_mut().zip(frame.origin()).for_each(|(v, o)| *v = (*v - o) * frame.scale());
+            for (dim, step, rng) in &mut spreaders {
+                point[*dim] += (rng.random::<f64>() - 0.5) * *step * frame.scale();
+            }
+        }
+        let all = Group::new(members, points, weights);
+        Ok(Self { summary, frame, spherical: data.is_spherical(), all })
+    }
+
+    /// The sample's units per unit of the data.
+    pub fn scale(&self) -> f64 {
+        self.frame.scale()
+    }
+
+    /// Points of the data's space in the sample's coordinates.
+    pub fn to_sample(&self, mut points: Matrix) -> Matrix {
+        for point in points.rows_mut() {
+            point
+                .iter_mut()
+                .zip(self.frame.origin())
+                .for_each(|(v, o)| *v = (*v - o) * self.scale());
+        }
+        points
+    }
+
+    /// The reverse of [`Self::to_sample`].
+    pub fn to_data(&self, mut points: Matrix) -> Matrix {
+        for point in points.rows_mut() {
+            point.iter_mut().zip(self.frame.origin()).for_each(|(v, o)| *v = *v / self.scale() + o);
+        }
+        points
+    }
+
+    /// The centres of `groups`, from the rows as the caller gave them.
+    pub fn centers(&self, groups: &[Group]) -> Matrix {
+        let points = &self.summary.points;
+        let mut centers = Matrix::zeros(0, points.dims());
+        for group in groups {
+            let core = group.core().map(|row| (group.members[row], group.weights[row]));
+            let (mut center, _) = mean(points, core);
+            let is_usable = !self.spherical || normalize(&mut center);
+            centers.push(if is_usable { &center } else { points.row(group.members[0]) });
+        }
+        centers
+    }
+}
+
+/// Folds a value into a hash. Adding zero makes the two zeros one.
+fn mix(hash: u64, value: f64) -> u64 {
+    (hash ^ (value + 0.0).to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29)
+}
+
+/// For each distinct row, where its copies are.
+fn copies(ctx: &Context, points: &Matrix) -> Result<Vec<Vec<usize>>> {
+    let mut keyed = vec![(0, 0); points.len()];
+    ctx.fill_rows(&mut keyed, 1, points.dims(), |rows, keyed| {
+        for (row, slot) in rows.zip(keyed) {
+            *slot = (points.row(row).iter().fold(1, |hash, &value| mix(hash, value)), row);
+        }
+    })?;
+    keyed.sort_unstable();
+    let runs = keyed.chunk_by(|a, b| a.0 == b.0);
+    Ok(runs.map(|run| run.iter().map(|&(_, row)| row).collect()).collect())
+}
+
+/// Data in which the typical row comes `r` times holds no more evidence than one copy of it, so
+/// one copy in `r` is kept, with the weight of all. Returns `(row, weight)` pairs.
+fn thin(copies: &[Vec<usize>], weights: &[f64]) -> Vec<(usize, f64)> {
+    // A high quantile sees the repeats of a bootstrap sample too, but not a few very common rows.
+    let mut counts: Vec<usize> = copies.iter().map(Vec::len).collect();
+    let cap = *counts.select_nth_unstable(copies.len() * 9 / 10).1;
+    if cap == 1 {
+        return weights.iter().copied().enumerate().collect();
+    }
+    let mut kept = Vec::new();
+    for rows in copies {
+        let count = rows.len().div_ceil(cap);
+        let weight = rows.iter().map(|&row| weights[row] / count as f64).sum::<f64>();
+        kept.extend(rows[..count].iter().map(|&row| (row, weight)));
+    }
+    kept.sort_unstable_by_key(|&(row, _)| row);
+    kept
+}
+
+/// For each column of rounded values, its step and a tag that a repeat of the column shares.
+///
+/// Spreading each value over its step keeps the gaps between levels from passing for valleys.
+fn lattice_steps(
+    ctx: &Context,
+    points: &Matrix,
+    distinct: usize,
+) -> Result<Vec<Option<(f64, u64)>>> {
+    let levels = |dim: usize, stride: usize| {
+        let mut values: Vec<f64> = points.rows().step_by(stride).map(|row| row[dim]).collect();
+        let count = values.len();
+        values.sort_unstable_by(f64::total_cmp);
+        values.dedup();
+        (values.len() < count, values)
+    };
+    ctx.map(0..points.dims(), points.dims() * 10 * GLANCE, |dim| {
+        levels(dim, points.len().div_ceil(GLANCE)).0.then_some(())?;
+        let (_, levels) = levels(dim, 1);
+        let mut gaps: Vec<f64> = levels.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        gaps.sort_unstable_by(f64::total_cmp);
+        let step = *gaps.get(gaps.len().checked_sub(1)? / 2)?;
+        let is_regular = levels.len() > 2 && step < 1.5 * gaps[0];
+        // Ties that copies of whole rows explain say nothing about rounding.
+        let is_rounded = if distinct <= MOST_SPIKES {
+            is_regular && (levels.len() < distinct || points.dims() == 1)
+        } else {
+            is_regular || 3 * levels.len() <= distinct
+        };
+        let tag = |hash, row: &[f64]| mix(hash, ((row[dim] - levels[0]) / step).round());
+        is_rounded.then(|| (step, points.rows().fold(1, tag)))
+    })
+}

@@ -1,0 +1,150 @@
+"""What the estimators share: scikit-learn's conventions around `qframe.run`."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qframe import Problem, Result, _checks, _input, _native, kernels, run
+from qframe._model import Model
+from qframe._types import Labels, Rows
+from qframe.sklearn._init import from_sklearn_init, is_sklearn_init
+
+_FLOATS = (np.float64, np.float32)
+
+
+class Estimator(
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+    ABC,
+):
+    random_state: Any
+    n_threads: int | None
+
+    @abstractmethod
+    def _arguments(self) -> dict[str, Any]:
+        """The arguments of `qframe.run` that the parameters stand for."""
+
+    def _n_starts(self) -> int:
+        return 1
+
+    def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows of `X`. `y` is ignored."""
+        self.__dict__.pop("result_", None)
+        self._fit(self._read(X, reset=True), sample_weight)
+        return self
+
+    def fit_predict(
+        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Labels:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(
+        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> Rows:
+        """Fit, and return the distance from each row to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: Any) -> Labels:
+        """The nearest centre of each row, shape (n,)."""
+        return self._model().predict(self._read(X, reset=False), self.n_threads)
+
+    def transform(self, X: Any) -> Rows:
+        """The distance from each row to each centre, shape (n, k), in the float width of `X`."""
+        model, rows = self._model(), self._read(X, reset=False)
+        return model.transform(rows, self.n_threads).astype(rows.dtype, copy=False)
+
+    def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
+        """Minus the objective on `X`, with each row at its nearest centre."""
+        model, threads = self._model(), _checks.threads(self.n_threads)
+        rows = model.prepare(self._read(X, reset=False), threads)
+        weights = None
+        if sample_weight is not None:
+            weights = _input.read_weights(sample_weight, rows.shape[0])
+        dataset = _native.Dataset(rows, weights, model.metric == "cosine", threads)
+        problem = Problem(dataset, metric=model.metric, n_threads=threads)
+        squared = self.result_.medoid_indices is None
+        return -kernels.assign(problem, model.centers, squared=squared).inertia
+
+    def _read(self, X: Any, *, reset: bool) -> Any:
+        """Check names and shape as scikit-learn does. The values are left for qframe to check."""
+        # Plain arrays skip `validate_data`, which takes longer than a small prediction.
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
+        if is_plain and not hasattr(self, "feature_names_in_"):
+            if reset:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        if np.ma.is_masked(X):
+            _input.read(X)  # Refuses it; scikit-learn would drop the mask.
+        form = {"accept_sparse": "csr", "dtype": _FLOATS, "order": "C"}
+        return validate_data(self, X, reset=reset, ensure_all_finite=False, **form)
+
+    def _fit(self, rows: Any, sample_weight: ArrayLike | None) -> None:
+        arguments = self._arguments()
+        arguments |= {"sample_weight": sample_weight, "n_threads": self.n_threads}
+        if is_sklearn_init(arguments["init"]):
+            arguments["init"] = from_sklearn_init(arguments["init"])
+        # None means NumPy's global generator here, so that `np.random.seed` has its usual effect.
+        state = check_random_state(None) if self.random_state is None else self.random_state
+        seed, n_starts = _checks.seed(state), self._n_starts()
+        best = run(rows, **arguments, random_state=seed)
+        # Objectives compare only at one k, so later starts keep the first one's.
+        arguments["n_clusters"] = best.n_clusters
+        for start in range(1, n_starts):
+            other = run(rows, **arguments, random_state=seed + (start << 32))
+            best = other if other.inertia < best.inertia else best
+        self._keep(best, rows.dtype)
+
+    def _keep(self, result: Result, dtype: np.dtype[Any]) -> None:
+        if hasattr(self, "feature_names_in_"):
+            named = replace(result._model, columns=tuple(self.feature_names_in_))
+            result = replace(result, _model=named)
+        self.result_ = result
+        self.labels_ = result.labels.copy()
+        self.cluster_centers_ = result.centers.astype(dtype)
+        self.inertia_ = result.inertia
+        self.n_iter_ = result.n_iter
+        self.n_clusters_ = result.n_clusters
+        medoids = result.medoid_indices
+        self.medoid_indices_ = None if medoids is None else medoids.copy()
+        self._fitted_centers = self.cluster_centers_.tobytes()
+
+    def _model(self) -> Model:
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        model, centers = self.result_._model, np.asarray(self.cluster_centers_)
+        if centers.tobytes() == self._fitted_centers:
+            return model
+        # Code written for scikit-learn sorts or replaces the centres, and expects that to count.
+        centers = _input.read_centers(centers, self.n_features_in_, "cluster_centers_")
+        if model.scaling is not None:
+            centers = (centers - model.scaling.shift) / model.scaling.scale
+        return replace(model, centers=centers)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.cluster_centers_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "result_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.pairwise = getattr(self, "metric", None) == "precomputed"
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,146 @@
+//! The SIMD loops over one point's neighbours.
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::kernels::set_bits;
+
+/// Squares are cut off here, so that they stay finite.
+pub(super) const FARTHEST: f32 = 1e30;
+/// A square is measured again in `f64` unless it is this many times its error bound.
+const TRUSTED: f32 = 100.0;
+/// Past this exponent a term is taken as zero, well before any product could be subnormal.
+const NEGLIGIBLE: f32 = 30.0;
+
+/// The points around one point, in lists of equal length that fill whole vectors.
+pub struct Near<'a> {
+    pub(super) level: Level,
+    /// Squared distances times `scale` squared. Infinite for the point itself and for padding.
+    pub(super) squares: &'a [f32],
+    pub(super) scale: f64,
+    /// Weights as shares of `heaviest`.
+    pub(super) weights: &'a [f32],
+    pub(super) heaviest: f64,
+    /// The caller's own number for each point, if it gave any.
+    pub(super) ranks: &'a [f32],
+    /// Whether no point was left out.
+    pub(super) complete: bool,
+}
+
+impl Near<'_> {
+    /// The weighted sums of `exp(-x)` and of `x exp(-x)`, where `x = (distance / width)^2`.
+    pub fn kernel_sums(&self, width: f64) -> (f64, f64) {
+        let rate = ((width * self.scale).powi(-2) as f32).clamp(1.0 / FARTHEST, FARTHEST);
+        let (sum, moment) = dispatch!(self.level, simd => kernel_sums(simd, self, rate));
+        (f64::from(sum) * self.heaviest, f64::from(moment) * self.heaviest)
+    }
+
+    /// The distance to the nearest point that ranks before `rank`, if there is one, and the number
+    /// and the weight of the points that are nearer still.
+    pub fn nearest_before(&self, rank: f32) -> (Option<f64>, usize, f64) {
+        let (square, count, weight) = dispatch!(self.level, simd => nearest(simd, self, rank));
+        let distance = square.is_finite().then(|| self.distance(square));
+        (distance, count as usize, f64::from(weight) * self.heaviest)
+    }
+
+    /// The distance to the `nth` nearest point, counting from 1, or to the farthest.
+    pub fn radius(&self, nth: usize) -> f64 {
+        // Non-negative floats order as their bits do, and integers are quicker to compare.
+        let mut bits: Vec<u32> = self.squares.iter().map(|square| square.to_bits()).collect();
+        let others = self.squares.iter().filter(|square| square.is_finite()).count();
+        match nth.min(others) {
+            0 => 0.0,
+            nth => self.distance(f32::from_bits(*bits.select_nth_unstable(nth - 1).1)),
+        }
+    }
+
+    /// The weighted sum of the distances.
+    pub fn total_distance(&self) -> f64 {
+        let others = self.squares.iter().zip(self.weights).filter(|(square, _)| square.is_finite());
+        let total: f64 = others.map(|(square, weight)| f64::from(weight * square.sqrt())).sum();
+        total * self.heaviest / self.scale
+    }
+
+    fn distance(&self, square: f32) -> f64 {
+        f64::from(square).sqrt() / self.scale
+    }
+}
+
+/// Writes `factor` times each of `screened` into `output`, or else `exact` of its position where
+/// its `slack` leaves it in doubt.
+#[simd]
+pub(super) fn settle<S: Simd>(
+    simd: S,
+    (screened, slack, factor): (&[f32], &[f32], f32),
+    exact: &dyn Fn(usize) -> f32,
+    output: &mut [f32],
+) {
+    let width = S::f32s::LEN;
+    let inputs = screened.chunks_exact(width).zip(slack.chunks_exact(width));
+    for (index, ((squares, slack), output)) in
+        inputs.zip(output.chunks_exact_mut(width)).enumerate()
+    {
+        let squares = S::f32s::from_slice(simd, squares);
+        let doubted = !squares.simd_gt(S::f32s::from_slice(simd, slack) * TRUSTED);
+        (squares * factor).min(FARTHEST).store_slice(output);
+        for lane in set_bits(doubted.to_bitmask() as u32) {
+            output[lane] = exact(index * width + lane);
+        }
+    }
+}
+
+/// `exp(-x)` for `x` from 0 to [`NEGLIGIBLE`], to a few parts in a million.
+#[inline(always)]
+fn decay<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    // Adding this rounds to a whole number, and leaves that number in the low bits.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    let shifted = x.mul_add(-std::f32::consts::LOG2_E, ROUNDER);
+    let rest = (shifted - ROUNDER).mul_add(-std::f32::consts::LN_2, -x);
+    let mut series = S::f32s::splat(simd, 1.0 / 120.0);
+    for coefficient in [1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0] {
+        series = series.mul_add(rest, coefficient);
+    }
+    S::f32s::from_bits(series.to_bits() + (shifted.to_bits() << 23))
+}
+
+#[inline(always)]
+fn vectors<S: Simd>(simd: S, values: &[f32]) -> impl Iterator<Item = S::f32s> {
+    values.chunks_exact(S::f32s::LEN).map(
+        #[inline(always)]
+        move |lanes| S::f32s::from_slice(simd, lanes),
+    )
+}
+
+#[simd]
+fn kernel_sums<S: Simd>(simd: S, near: &Near, rate: f32) -> (f32, f32) {
+    let zero = S::f32s::splat(simd, 0.0);
+    let (mut sum, mut moment) = (zero, zero);
+    for (squares, weights) in vectors(simd, near.squares).zip(vectors(simd, near.weights)) {
+        let x = squares * rate;
+        let counted = x.simd_lt(NEGLIGIBLE);
+        if counted.any_true() {
+            let x = x.min(NEGLIGIBLE);
+            let term = counted.select(weights * decay(simd, x), zero);
+            sum += term;
+            moment = term.mul_add(x, moment);
+        }
+    }
+    (sum.reduce_sum(), moment.reduce_sum())
+}
+
+#[simd]
+fn nearest<S: Simd>(simd: S, near: &Near, rank: f32) -> (f32, f32, f32) {
+    let [zero, one, none] = [0.0, 1.0, f32::INFINITY].map(|value| S::f32s::splat(simd, value));
+    let mut least = none;
+    for (squares, ranks) in vectors(simd, near.squares).zip(vectors(simd, near.ranks)) {
+        least = least.min(ranks.simd_lt(rank).select(squares, none));
+    }
+    let least = least.reduce_min();
+    let (mut count, mut weight) = (zero, zero);
+    for (squares, weights) in vectors(simd, near.squares).zip(vectors(simd, near.weights)) {
+        let nearer = squares.simd_lt(least);
+        count += nearer.select(one, zero);
+        weight += nearer.select(weights, zero);
+    }
+    (least, count.reduce_sum(), weight.reduce_sum())
+}

@@ -1,0 +1,65 @@
+"""How a `Result` prints. Nothing here reads the rows."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from qframe._table import PREVIEW_ROWS, Layout, counted, numbers, percentages, printable
+
+if TYPE_CHECKING:
+    from qframe._result import Result
+
+_MOST_COLUMNS = 6
+_LONGEST_NAME = 20
+
+
+def column_name(result: Result, column: int) -> str:
+    if result.columns is not None:
+        return result.columns[column]
+    return ("latitude", "longitude")[column] if result.metric == "haversine" else f"x{column}"
+
+
+def layout(result: Result) -> Layout:
+    k, n_columns = result.centers.shape
+    shown = slice(PREVIEW_ROWS)
+    columns = [
+        ("cluster", [str(cluster) for cluster in range(k)[shown]]),
+        ("size", numbers(result.sizes[shown].tolist())),
+        ("share", percentages(result.sizes[shown] / result.sizes.sum())),
+    ]
+    if result.medoid_indices is not None:
+        columns.append(("medoid", [str(row) for row in result.medoid_indices[shown]]))
+    if result.metric != "precomputed":
+        for column in range(min(n_columns, _MOST_COLUMNS)):
+            name = printable(column_name(result, column), _LONGEST_NAME)
+            columns.append((name, numbers(result.centers[shown, column].tolist())))
+        if n_columns > _MOST_COLUMNS:
+            columns.append(("...", ["..."] * min(k, PREVIEW_ROWS)))
+    title = f"Result: {counted(k, 'cluster')} of {_extent(result)}"
+    return Layout(title, columns, _notes(result), hidden_rows=max(k - PREVIEW_ROWS, 0))
+
+
+def _extent(result: Result) -> str:
+    # Lazy labels may not know their length yet.
+    n_rows = result.labels.shape[0]
+    rows = "rows" if math.isnan(n_rows) else counted(n_rows, "row")
+    if result.metric == "precomputed":
+        return rows
+    return f"{rows} in {counted(result.centers.shape[1], 'column')}"
+
+
+def _notes(result: Result) -> list[str]:
+    method = [" > ".join([result.init, *result.refine]), result.metric]
+    if result.standardized:
+        method.append("standardized")
+    notes = [f"Method: {', '.join(method)}.", f"Inertia: {result.inertia:,.6g}."]
+    if result.refine:
+        ending = "Converged" if result.converged else "Stopped before converging,"
+        notes[-1] += f" {ending} after {counted(result.n_iter, 'iteration')}."
+    auto = result.details.get("auto", {})
+    if "structure" in auto:
+        notes.append(f"Structure: {auto['structure']}.")
+        if len(runners_up := auto.get("runners_up", ())):
+            notes[-1] += f" Next best k: {', '.join(map(str, runners_up))}."
+    return notes

@@ -1,0 +1,177 @@
+"""Lays a result's rows and centres out in a plane."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qframe._display import column_name
+from qframe._labelled import LabelledRows
+from qframe._plots import style
+from qframe._types import Floats, Indices, Labels
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from qframe._result import Result
+
+_BLOCK_VALUES = 1 << 21
+_POWER_STEPS = 20
+_SCOUTS = 1000
+# Points are left out of view if showing them would shrink the rest by more than this factor.
+_MOST_SHRINKING = 8
+
+
+class Plane:
+    """A map from rows in the caller's units to two coordinates.
+
+    One or two columns are drawn as they are. More are projected on the principal components of the
+    centres, the plane in which the clusters lie farthest apart.
+    """
+
+    def __init__(self, result: Result, scouts: Any) -> None:
+        """`scouts` are a few rows, to settle the directions that too few centres leave open."""
+        self._model, metric = result._model, result.metric
+        self._axes: Floats | None = None
+        n_columns = result.centers.shape[1]
+        if n_columns <= 2 and metric not in ("cosine", "precomputed"):
+            self.names = [column_name(result, column) for column in range(n_columns)]
+            self.names = [*self.names, ""][:2][:: -1 if metric == "haversine" else 1]
+            self.is_isometric = n_columns == 2 and not result.standardized
+            return
+        centers = self._features(result.centers)
+        centers = centers[_inliers(centers, result.sizes)]
+        self._origin = centers.mean(axis=0)
+        spanned = _principal_axes(centers - self._origin)
+        if len(spanned) < 2 and scouts is not None:
+            spanned = _complete(spanned, self._features(scouts), self._origin)
+        self._axes = np.zeros((2, centers.shape[1]))
+        self._axes[: len(spanned)] = spanned
+        space = {"precomputed": " of the distances to the medoids", "cosine": " of the unit rows"}
+        scaled = " (standardized)" if result.standardized else ""
+        self.names = [f"component {nth}{space.get(metric, '')}{scaled}" for nth in (1, 2)]
+        self.is_isometric = True
+
+    def _features(self, rows: Any) -> Any:
+        """Float64 vectors whose Euclidean distances reflect the metric's. CSR stays CSR."""
+        model = self._model
+        if model.metric == "precomputed":
+            return model.transform(rows)
+        if not isinstance(rows, np.ndarray):
+            rows = model.prepare(rows, 1) if model.scaling else rows
+            rows = rows.astype(np.float64)
+            if model.metric != "cosine":
+                return rows
+            return rows.multiply(
+                1 / np.sqrt(rows.multiply(rows).sum(axis=1)).reshape(-1, 1)
+            ).tocsr()
+        rows = rows.astype(np.float64)
+        if model.scaling is not None:
+            rows = (rows - model.scaling.shift) / model.scaling.scale
+        if model.metric == "cosine":
+            rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+        return rows
+
+    def place(self, rows: Any, chosen: Indices | None = None) -> Floats:
+        """The coordinates of the `chosen` rows, or of all."""
+        chosen = np.arange(rows.shape[0]) if chosen is None else chosen
+        length = rows.shape[1] if isinstance(rows, np.ndarray) else rows.nnz // rows.shape[0] + 1
+        blocks = np.array_split(chosen, len(chosen) // max(1, _BLOCK_VALUES // length) + 1)
+        return np.concatenate([self._place_block(rows[block]) for block in blocks if len(block)])
+
+    def _place_block(self, rows: Any) -> Floats:
+        if self._axes is not None:
+            return np.asarray(self._features(rows) @ self._axes.T - self._axes @ self._origin)
+        points = np.zeros((rows.shape[0], 2))
+        points[:, : rows.shape[1]] = rows if isinstance(rows, np.ndarray) else rows.toarray()
+        return points[:, ::-1] if self._model.metric == "haversine" else points
+
+
+def _inliers(centers: Floats, sizes: Floats) -> Indices:
+    """The centres but those of a few stray rows, which would take the plane for themselves."""
+    shares = sizes / sizes.sum()
+    distances = np.linalg.norm(centers - centers[shares.argmax()], axis=1)
+    reach = distances[shares >= min(0.01, shares.mean() / 2)].max()
+    return np.flatnonzero(distances <= _MOST_SHRINKING * reach)
+
+
+def _principal_axes(centered: Floats) -> Floats:
+    """Up to two directions in which points spread most, with signs that do not vary by platform."""
+    _, values, axes = np.linalg.svd(centered, full_matrices=False)
+    axes = axes[values > 1e-9 * values[0]][: min(2, len(centered) - 1)]
+    leading = axes[np.arange(len(axes)), np.abs(axes).argmax(axis=1)]
+    return np.asarray(axes * np.sign(leading)[:, None])
+
+
+def _complete(axes: Floats, rows: Any, origin: Floats) -> Floats:
+    """Add the directions in which `rows` spread most, by power iteration, until there are two."""
+    rng = np.random.default_rng(0)
+    while len(axes) < min(2, len(origin)):
+        axis = rng.standard_normal(len(origin))
+        for _ in range(_POWER_STEPS):
+            axis -= axes.T @ (axes @ axis)
+            along = rows @ axis - origin @ axis
+            along /= np.abs(along).max() or 1
+            axis = rows.T @ along - origin * along.sum()
+            axis -= axes.T @ (axes @ axis)
+            axis /= np.linalg.norm(axis) or 1
+        axes = np.vstack([axes, axis])
+    return axes
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A sample of rows in a plane. It is empty if the result does not hold its rows."""
+
+    plane: Plane
+    points: Floats
+    labels: Labels
+    # Which rows the points are, and of how many.
+    chosen: Indices
+    n_rows: float
+
+    @classmethod
+    def of(cls, result: Result, X: Any = None, among: Indices | None = None) -> View:
+        """A view of the rows of the fit or of `X`; with `among`, of a sample of those rows only."""
+        if X is None and result._training is None:
+            nothing = np.empty(0, np.int64)
+            return cls(Plane(result, None), np.empty((0, 2)), nothing.astype(np.int32), nothing, 0)
+        labelled = LabelledRows.of(result, X)
+        # In a random order, no cluster is painted over another.
+        chosen = labelled.sample(style.MOST_POINTS)[0] if among is None else among
+        chosen = np.random.default_rng(0).permutation(chosen)[: 2 * style.MOST_POINTS]
+        length = labelled.rows.shape[1] if not labelled.is_sparse else 1
+        plane = Plane(result, labelled.rows[chosen[: min(_SCOUTS, _BLOCK_VALUES // length + 3)]])
+        points = plane.place(labelled.rows, chosen)
+        if not plane.names[1]:
+            points[:, 1] = np.random.default_rng(1).uniform(-1, 1, len(points))
+        n_rows = result.labels.shape[0] if X is None else len(labelled.labels)
+        return cls(plane, points, labelled.labels[chosen], chosen, n_rows)
+
+    def frame(self, ax: Axes, title: str, marks: Floats) -> None:
+        """Name the axes, and fit them around the points and `marks`, but for far outliers."""
+        if 0 < len(self.points) != self.n_rows:
+            whole = "" if np.isnan(self.n_rows) else f" of {self.n_rows:,}"
+            title += f", {len(self.points):,}{whole} rows drawn"
+        everything = np.concatenate([self.points, marks])
+        low, high = everything.min(axis=0), everything.max(axis=0)
+        # A stray row comes with a centre of its own, so at least two entries are trimmed.
+        trimmed = min(2 + len(everything) // 200, (len(everything) - 1) // 2)
+        bulk = np.sort(everything, axis=0)[[trimmed, -1 - trimmed]]
+        span = bulk[1] - bulk[0]
+        span = np.full(2, span.max()) if self.plane.is_isometric else span
+        far = (span > 0) & (high - low > _MOST_SHRINKING * span) & (len(self.points) >= 20)
+        if far.any():
+            near = (~far | (everything >= bulk[0] - span) & (everything <= bulk[1] + span)).all(1)
+            title += f", {np.count_nonzero(~near[: len(self.points)]):,} far outside"
+            ax.ignore_existing_data_limits = True
+            ax.update_datalim(everything[near])
+        if self.plane.is_isometric:
+            ax.set_aspect("equal", adjustable="datalim")
+        if not self.plane.names[1]:
+            ax.set(yticks=[], ylim=(-2.5, 2.5))
+            ax.spines["left"].set_visible(False)
+        ax.autoscale_view()
+        style.label(ax, title, *self.plane.names)

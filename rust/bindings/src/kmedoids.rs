@@ -1,7 +1,43 @@
-//! Bindings.
+//! k-medoids.
 
+use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
+use qframe_core::refine::kmedoids::{self as medoids, Limits};
+use qframe_core::sampling::rng;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::arrays::{Vector, from_indices};
+use crate::job::Job;
+use crate::partition::Partition;
+
+/// The medoids' rows, their partition, the number of passes, and whether the search settled.
+#[pyfunction]
+fn kmedoids<'py>(
+    problem: Job<'py>,
+    centers: PyReadonlyArray2<f64>,
+    max_iter: usize,
+    kicks: Option<usize>,
+    seed: u64,
+) -> PyResult<(Vector<'py, i64>, Partition, usize, bool)> {
+    let (start, metric) = (problem.centers(&centers)?, problem.metric()?);
+    let mut limits = Limits::new(problem.effort()?, start.len(), max_iter);
+    limits.kicks = kicks.unwrap_or(limits.kicks);
+    let (rows, fit) = problem
+        .run(|ctx, data| medoids::kmedoids(ctx, data, metric, start, limits, &mut rng(seed)))?;
+    let partition = Partition::new(&problem, fit.partition);
+    Ok((from_indices(problem.py(), rows), partition, fit.iterations, fit.converged))
+}
+
+#[pyfunction]
+fn nearest_rows<'py>(
+    problem: Job<'py>,
+    centers: PyReadonlyArray2<f64>,
+) -> PyResult<Vector<'py, i64>> {
+    let (centers, metric) = (problem.centers(&centers)?, problem.metric()?);
+    let rows = problem.run(|ctx, data| medoids::nearest_rows(ctx, data, metric, centers))?;
+    Ok(from_indices(problem.py(), rows))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(kmedoids, module)?)?;
+    module.add_function(wrap_pyfunction!(nearest_rows, module)?)
 }

@@ -1,12 +1,25 @@
 //! The ways to measure distance, for code that accepts any of them.
 
+pub(crate) mod panel;
+pub(crate) mod sphere;
+
+use std::ops::Range;
 use std::str::FromStr;
 
-use crate::kernels::{Screen, squared_distance};
-use crate::{Context, Data, Error, Matrix, Result, nearest};
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use fearless_simd_macros::simd;
 
-/// The mean radius of the Earth.
-pub const EARTH_RADIUS_KM: f64 = 6371.0088;
+use self::panel::{Line, ROWS, differences};
+pub use self::sphere::EARTH_RADIUS_KM;
+use self::sphere::{kilometres, unit_vector};
+use crate::data::with_values;
+use crate::kernels::{squared_distance, widen};
+use crate::nearest::{self, Verdict};
+use crate::{Context, Data, Error, Matrix, Result};
+
+const LANES: usize = 8;
+/// Rows are measured this many at a time, so that each panel of centres is fetched once for all.
+const BATCH: usize = 4 * ROWS;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Metric {
@@ -40,20 +53,23 @@ pub struct Ruler<'a> {
     metric: Metric,
     data: &'a Data<'a>,
     centers: &'a Matrix,
-    /// Under `Precomputed`, the training row that each centre is: the one at distance zero.
+    /// Under `Precomputed`, the training row that each centre is: the first at distance zero.
     columns: Vec<usize>,
+    /// Under `Haversine`, the centres as unit vectors.
+    directions: Vec<[f64; 3]>,
 }
 
 impl<'a> Ruler<'a> {
     pub fn new(metric: Metric, data: &'a Data<'a>, centers: &'a Matrix) -> Self {
-        let own_column = |center: &[f64]| {
-            (0..center.len()).min_by(|&a, &b| center[a].total_cmp(&center[b])).unwrap_or(0)
-        };
-        let columns = match metric {
-            Metric::Precomputed => centers.rows().map(own_column).collect(),
-            _ => Vec::new(),
-        };
-        Self { metric, data, centers, columns }
+        let own_column =
+            |center: &[f64]| Verdict::among(center.iter().copied().enumerate()).label as usize;
+        let (mut columns, mut directions) = (Vec::new(), Vec::new());
+        match metric {
+            Metric::Precomputed => columns.extend(centers.rows().map(own_column)),
+            Metric::Haversine => directions.extend(centers.rows().map(unit_vector)),
+            _ => {}
+        }
+        Self { metric, data, centers, columns, directions }
     }
 
     /// The distance from a row, as copied by [`Data::copy_row`], to a centre.
@@ -63,13 +79,20 @@ impl<'a> Ruler<'a> {
             Metric::Euclidean => squared_distance(row, point).sqrt(),
             Metric::Cosine => squared_distance(row, point) / 2.0,
             Metric::Manhattan => row.iter().zip(point).map(|(a, b)| (a - b).abs()).sum(),
-            Metric::Haversine => haversine(row, point),
+            Metric::Haversine => {
+                kilometres(squared_distance(&unit_vector(row), &self.directions[center]))
+            }
             Metric::Precomputed => row[self.columns[center]],
         }
     }
 
     fn row_cost(&self) -> usize {
-        8 * Screen::row_cost(self.data.dims(), self.centers.len())
+        let (dims, k) = (self.data.dims(), self.centers.len());
+        match self.metric {
+            Metric::Precomputed => 4 * k,
+            Metric::Haversine => 40 + 10 * k,
+            _ => self.data.row_cost() + k.next_multiple_of(LANES) * (dims + 16) / 16,
+        }
     }
 
     /// Each row's nearest centre, and whether any row was exactly between two.
@@ -77,34 +100,76 @@ impl<'a> Ruler<'a> {
         if matches!(self.metric, Metric::Euclidean | Metric::Cosine) {
             return nearest::nearest(ctx, self.data, self.centers);
         }
+        let (k, panels) = (self.centers.len(), self.panels());
         let mut labels = vec![0; self.data.len()];
         let ties = ctx.fill_rows(&mut labels, 1, self.row_cost(), |rows, labels| {
-            let (mut values, mut any_tied) = (vec![0.0; self.data.dims()], false);
-            for (row, label) in rows.zip(labels) {
-                self.data.copy_row(row, &mut values);
-                let distances = (0..self.centers.len()).map(|c| (c, self.distance(&values, c)));
-                let verdict = nearest::Verdict::among(distances);
-                *label = verdict.label;
-                any_tied |= verdict.tied;
+            let (mut ranks, mut points) = (vec![0.0; BATCH.min(rows.len()) * k], Vec::new());
+            let mut tied = false;
+            for (first, labels) in rows.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
+                let batch = first..first + labels.len();
+                self.measure(ctx.level(), &panels, batch, &mut points, &mut ranks);
+                tied |= dispatch!(ctx.level(), simd => pick_least(simd, &ranks, k, labels));
             }
-            any_tied
+            tied
         })?;
         Ok((labels, ties.contains(&true)))
     }
 
     /// Writes the distance from every row to every centre, row by row.
     pub fn all_distances(&self, ctx: &Context, output: &mut [f64]) -> Result<()> {
-        let k = self.centers.len();
+        let (k, panels) = (self.centers.len(), self.panels());
         ctx.fill_rows(output, k, self.row_cost(), |rows, output| {
-            let mut values = vec![0.0; self.data.dims()];
-            for (row, output) in rows.zip(output.chunks_exact_mut(k)) {
-                self.data.copy_row(row, &mut values);
-                for (center, slot) in output.iter_mut().enumerate() {
-                    *slot = self.distance(&values, center);
+            let mut points = Vec::new();
+            for (first, output) in rows.step_by(BATCH).zip(output.chunks_mut(BATCH * k)) {
+                let batch = first..first + output.len() / k;
+                self.measure(ctx.level(), &panels, batch, &mut points, output);
+                if self.metric == Metric::Haversine {
+                    output.iter_mut().for_each(|value| *value = kilometres(*value));
                 }
             }
         })?;
         Ok(())
+    }
+
+    /// The centres, eight to a panel.
+    fn panels(&self) -> Vec<Vec<Line<[f64; LANES]>>> {
+        let (values, dims) = match self.metric {
+            Metric::Precomputed => return Vec::new(),
+            Metric::Haversine => (self.directions.as_flattened(), 3),
+            _ => (self.centers.values(), self.centers.dims()),
+        };
+        let pack = |points: &[f64]| {
+            let value = |lane: usize, dim: usize| points.get(lane * dims + dim).map_or(0.0, |&v| v);
+            (0..dims).map(|dim| Line(std::array::from_fn(|lane| value(lane, dim)))).collect()
+        };
+        values.chunks(LANES * dims).map(pack).collect()
+    }
+
+    /// Writes the distances of `rows` to all centres; under `Haversine`, the squared chords.
+    fn measure(
+        &self,
+        level: Level,
+        panels: &[Vec<Line<[f64; LANES]>>],
+        rows: Range<usize>,
+        points: &mut Vec<f64>,
+        output: &mut [f64],
+    ) {
+        let (data, k) = (self.data, self.centers.len());
+        let output = &mut output[..rows.len() * k];
+        if self.metric == Metric::Precomputed {
+            for (row, output) in rows.zip(output.chunks_exact_mut(k)) {
+                for (slot, &column) in output.iter_mut().zip(&self.columns) {
+                    *slot = entry(data, row, column);
+                }
+            }
+            return;
+        }
+        let dims = panels[0].len();
+        points.resize(rows.len().next_multiple_of(ROWS) * dims, 0.0);
+        dispatch!(level, simd => {
+            load_points(simd, self.metric, data, rows, points);
+            measure_points(simd, self.metric, panels, points, k, output)
+        })
     }
 
     /// The distance from each row to the centre that its label names.
@@ -121,9 +186,94 @@ impl<'a> Ruler<'a> {
     }
 }
 
-fn haversine(a: &[f64], b: &[f64]) -> f64 {
-    let half_sine = |degrees: f64| (degrees.to_radians() / 2.0).sin().powi(2);
-    let narrowing = a[0].to_radians().cos() * b[0].to_radians().cos();
-    let chord = half_sine(a[0] - b[0]) + narrowing * half_sine(a[1] - b[1]);
-    2.0 * EARTH_RADIUS_KM * chord.clamp(0.0, 1.0).sqrt().asin()
+/// One stored value: under `Precomputed`, the distance from `row` to the training row `column`.
+#[inline(always)]
+pub(crate) fn entry(data: &Data, row: usize, column: usize) -> f64 {
+    with_values!(data.values(), all => widen(all[row * data.dims() + column]))
+}
+
+/// How many coordinates [`copy_point`] writes.
+pub(crate) fn point_dims(metric: Metric, data: &Data) -> usize {
+    if metric == Metric::Haversine { 3 } else { data.dims() }
+}
+
+/// Copies the coordinates of a row whose differences `metric` is made from.
+#[inline(always)]
+pub(crate) fn copy_point(metric: Metric, data: &Data, row: usize, point: &mut [f64]) {
+    data.copy_row(row, point);
+    if metric == Metric::Haversine {
+        let direction = unit_vector(point);
+        point.copy_from_slice(&direction);
+    }
+}
+
+#[simd]
+fn load_points<S: Simd>(
+    _simd: S,
+    metric: Metric,
+    data: &Data,
+    rows: Range<usize>,
+    points: &mut [f64],
+) {
+    for (row, point) in rows.zip(points.chunks_exact_mut(point_dims(metric, data))) {
+        copy_point(metric, data, row, point);
+    }
+}
+
+#[simd]
+fn measure_points<S: Simd>(
+    simd: S,
+    metric: Metric,
+    panels: &[Vec<Line<[f64; LANES]>>],
+    points: &[f64],
+    k: usize,
+    output: &mut [f64],
+) {
+    let dims = panels[0].len();
+    for (first, panel) in (0..k).step_by(LANES).zip(panels) {
+        for (points, output) in points.chunks_exact(ROWS * dims).zip(output.chunks_mut(ROWS * k)) {
+            let mut rows = [points; ROWS];
+            for (at, row) in rows.iter_mut().enumerate() {
+                *row = &points[at * dims..];
+            }
+            let sums = match metric {
+                Metric::Manhattan => differences::<S, f64x8<S>, false>(simd, panel, rows),
+                _ => differences::<S, f64x8<S>, true>(simd, panel, rows),
+            };
+            for (at, sums) in sums.into_iter().enumerate() {
+                let Some(output) = output.get_mut(at * k + first..(at + 1) * k) else { break };
+                let distances = match metric {
+                    Metric::Euclidean => sums.sqrt(),
+                    Metric::Cosine => sums * 0.5,
+                    _ => sums,
+                };
+                match output.first_chunk_mut() {
+                    Some(whole) => distances.store_array(whole),
+                    None => output.copy_from_slice(&distances.as_slice()[..k - first]),
+                }
+            }
+        }
+    }
+}
+
+/// Writes the place of the first least value in each row of `k`. Returns whether any was tied.
+#[simd]
+fn pick_least<S: Simd>(simd: S, values: &[f64], k: usize, labels: &mut [u32]) -> bool {
+    let mut tied = false;
+    for (row, label) in values.chunks_exact(k).zip(labels) {
+        let (blocks, rest) = row.as_chunks::<LANES>();
+        let mut lows = f64x8::splat(simd, rest.iter().fold(f64::INFINITY, |a, &b| a.min(b)));
+        for block in blocks {
+            lows = lows.min(f64x8::load_array_ref(simd, block));
+        }
+        let least = lows.reduce_min();
+        let (mut count, mut first) = (0u64, u64::MAX);
+        for (center, &value) in row.iter().enumerate() {
+            count += u64::from(value == least);
+            first = first.min(if value == least { center as u64 } else { u64::MAX });
+        }
+        *label = first as u32;
+        tied |= count > 1;
+    }
+    tied
 }

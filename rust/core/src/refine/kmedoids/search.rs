@@ -1,0 +1,275 @@
+//! The swap search: a race picks a pool of candidates, and a descent swaps them in while that pays.
+
+use rand::RngExt;
+
+use super::score::{Candidate, score};
+use super::space::{LANES, Lanes, Space, Tile};
+use super::state::State;
+use crate::{Context, Result, Rng};
+
+/// Tiles that share one reading of the rows.
+const TILES_A_TASK: usize = 4;
+/// Each heat of a race keeps one candidate in this many, and uses this many times the rows.
+const THINNING: usize = 4;
+/// A heat may always score all pairs of this many rows.
+const ALWAYS_EXHAUSTIVE: usize = 2000;
+/// Where scores are estimates, gains below this share of the loss do not prolong the search.
+const NEGLIGIBLE: f64 = 2e-5;
+
+/// Which swaps to look for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// Any row in place of any medoid.
+    Anywhere,
+    /// Rows in place of their own medoids.
+    Home,
+}
+
+struct Pool {
+    candidates: Vec<Candidate>,
+    tiles: Vec<Tile>,
+    stored: bool,
+}
+
+/// A swap: the change in loss, the cluster that loses its medoid, and the row that takes over.
+type Swap = (f32, usize, u32);
+
+pub struct Search<'a> {
+    ctx: &'a Context<'a>,
+    space: &'a Space<'a>,
+    rng: &'a mut Rng,
+    /// Roughly the nanoseconds that one heat may take.
+    budget: usize,
+    /// Roughly the nanoseconds spent so far, counted rather than timed so that runs repeat.
+    spent: usize,
+    pub passes: usize,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(ctx: &'a Context, space: &'a Space, budget: usize, rng: &'a mut Rng) -> Self {
+        Self { ctx, space, rng, budget, spent: 0, passes: 0 }
+    }
+
+    /// Swaps until a pass over all candidates finds nothing, or for `max_passes`. Returns the
+    /// outcome and whether it settled. Up to `kicks` forced swaps try to leave the first optimum.
+    pub fn run(
+        &mut self,
+        mut state: State,
+        reach: Reach,
+        mut kicks: usize,
+        max_passes: usize,
+    ) -> Result<(State, bool)> {
+        while state.loss > 0.0 {
+            if self.passes == max_passes {
+                return Ok((state, false));
+            }
+            self.passes += 1;
+            self.ctx.report(self.passes, self.passes + 2)?;
+            let before = state.loss;
+            let (mut pool, exhaustive) = self.race(&state, reach)?;
+            let negligible = if exhaustive { 0.0 } else { NEGLIGIBLE };
+            state = self.descend(state, &mut pool, Reach::Anywhere, negligible)?;
+            if state.loss >= before * (1.0 - 1e-3) {
+                state = self.kick(state, &mut pool, std::mem::take(&mut kicks))?;
+            }
+            if state.loss >= before * (1.0 - 5.0 * negligible) {
+                break;
+            }
+        }
+        Ok((state, true))
+    }
+
+    /// How many pairs of a candidate and a row one heat may score.
+    fn pairs(&self) -> usize {
+        (self.budget / self.space.line_cost() * LANES).max(ALWAYS_EXHAUSTIVE.pow(2))
+    }
+
+    /// The most promising rows of each cluster, and whether all rows were scored on all rows.
+    ///
+    /// This is successive halving (Baharav and Tse, 2019): every row is scored on a small sample,
+    /// and the best go on to be scored on a larger one.
+    fn race(&mut self, state: &State, reach: Reach) -> Result<(Pool, bool)> {
+        let (ctx, space) = (self.ctx, self.space);
+        let (n, k) = (space.len(), state.clusters.len());
+        let mut finalists = (self.pairs() / (4 * n * k)).clamp(LANES / 2, 4 * LANES);
+        let storable = space.storable_tiles() * LANES / k;
+        if storable >= LANES / 2 {
+            finalists = storable.min(4 * LANES);
+        }
+        let mut fields = ctx.map(state.clusters.iter().enumerate(), n, |(home, cluster)| {
+            cluster.members.iter().map(|m| Candidate::new(m.position, home)).collect::<Vec<_>>()
+        })?;
+        let mut size = match reach {
+            Reach::Anywhere => (self.pairs() / n).max(24 * k),
+            Reach::Home => 64 * k,
+        };
+        let exhaustive = reach == Reach::Anywhere && size >= n;
+        while fields.iter().any(|field| field.len() > finalists) {
+            let sample =
+                (size < n).then(|| state.sample(ctx, size, self.rng.random())).transpose()?;
+            self.heat(sample.as_ref().unwrap_or(state), reach, &mut fields)?;
+            ctx.map(fields.iter_mut().zip(&state.clusters), 10 * n, |(field, cluster)| {
+                let kept = if size < n { field.len() / THINNING } else { 0 };
+                keep_best(field, kept.max(finalists), cluster.medoid);
+            })?;
+            size *= THINNING;
+        }
+        let candidates = fields.concat();
+        let stored = candidates.len().div_ceil(LANES) <= space.storable_tiles();
+        let cost = candidates.len() / LANES * space.line_cost() * if stored { n } else { LANES };
+        let tiles = ctx.map(candidates.chunks(LANES), cost, |candidates| {
+            let tile = space.tile(candidates.iter().map(|candidate| candidate.position));
+            if stored { space.store(ctx, tile) } else { tile }
+        })?;
+        Ok((Pool { candidates, tiles, stored }, exhaustive))
+    }
+
+    fn heat(&self, judges: &State, reach: Reach, fields: &mut [Vec<Candidate>]) -> Result<()> {
+        let (ctx, space, k) = (self.ctx, self.space, fields.len());
+        let cost = space.len().pow(2).min(self.pairs()) / LANES * space.line_cost();
+        let tasks = fields.iter_mut().enumerate().flat_map(|(home, field)| {
+            field.chunks_mut(TILES_A_TASK * LANES).map(move |candidates| (home, candidates))
+        });
+        ctx.map(tasks, cost, |(home, candidates)| {
+            let tile = |part: &[Candidate]| space.tile(part.iter().map(|c| c.position));
+            let tiles: Vec<Tile> = candidates.chunks(LANES).map(tile).collect();
+            let clusters = if reach == Reach::Home { home..home + 1 } else { 0..k };
+            score(ctx, space, (judges, clusters), &tiles, candidates);
+        })?;
+        Ok(())
+    }
+
+    fn score_pool(&mut self, state: &State, pool: &mut Pool) -> Result<()> {
+        let (ctx, space, k) = (self.ctx, self.space, state.clusters.len());
+        let line_cost = if pool.stored { 3 } else { space.line_cost() };
+        let step = (pool.tiles.len() / 8).clamp(1, 2 * TILES_A_TASK);
+        let tasks = pool.tiles.chunks(step).zip(pool.candidates.chunks_mut(step * LANES));
+        let lines =
+            ctx.map(tasks, pool.tiles.len() * space.len() * line_cost, |(tiles, part)| {
+                score(ctx, space, (state, 0..k), tiles, part)
+            })?;
+        self.spent += lines.iter().sum::<usize>() * line_cost;
+        Ok(())
+    }
+
+    fn swapped(&mut self, state: &State, swaps: &[Swap]) -> Result<State> {
+        let mut medoids = state.medoids();
+        swaps.iter().for_each(|&(_, cluster, position)| medoids[cluster] = position);
+        self.spent +=
+            self.space.len() * (20 + medoids.len().div_ceil(LANES) * self.space.line_cost());
+        State::assign(self.ctx, self.space, &medoids)
+    }
+
+    /// Makes swaps from the pool until they lower the loss by no more than the share `negligible`.
+    fn descend(
+        &mut self,
+        mut state: State,
+        pool: &mut Pool,
+        reach: Reach,
+        negligible: f64,
+    ) -> Result<State> {
+        loop {
+            self.score_pool(&state, pool)?;
+            let mut swaps = self.choose(&state, &pool.candidates, reach);
+            // Each swap pays on its own. Together they nearly always do; if not, fewer are tried.
+            let better = loop {
+                if swaps.is_empty() {
+                    return Ok(state);
+                }
+                let trial = self.swapped(&state, &swaps)?;
+                if trial.loss < state.loss {
+                    break trial;
+                }
+                swaps.truncate(swaps.len() / 2);
+            };
+            if better.loss >= state.loss * (1.0 - negligible) {
+                return Ok(better);
+            }
+            state = better;
+        }
+    }
+
+    /// Swaps that lower the loss and touch different clusters, best first.
+    fn choose(&self, state: &State, candidates: &[Candidate], reach: Reach) -> Vec<Swap> {
+        let (clusters, medoids) = (&state.clusters, state.medoids());
+        let away = |c: &Candidate| if reach == Reach::Anywhere { c.away } else { f32::INFINITY };
+        let best = |c: &Candidate| c.at_home.min(away(c));
+        let mut paying: Vec<_> = candidates.iter().filter(|c| best(c) < 0.0).collect();
+        paying.sort_by(|a, b| best(a).total_cmp(&best(b)));
+        let mut spare: Vec<usize> = (0..clusters.len()).collect();
+        spare.sort_by(|&a, &b| clusters[b].removal.total_cmp(&clusters[a].removal));
+        let (mut swaps, mut touched) = (Vec::new(), vec![false; clusters.len()]);
+        for candidate in paying {
+            let (home, other) = (candidate.home as usize, candidate.other as usize);
+            if touched[home] || medoids.contains(&candidate.position) {
+                continue;
+            }
+            touched[home] = true;
+            while spare.pop_if(|cluster| touched[*cluster]).is_some() {}
+            let elsewhere = match spare.last() {
+                Some(_) if !touched[other] || reach == Reach::Home => (away(candidate), other),
+                Some(&spare) => (candidate.added + clusters[spare].removal as f32, spare),
+                None => (f32::INFINITY, home),
+            };
+            if elsewhere.0 < candidate.at_home.min(0.0) {
+                swaps.push((elsewhere.0, elsewhere.1, candidate.position));
+                touched[elsewhere.1] = true;
+                // Two close medoids each look useless because of the other.
+                touched[self.neighbour(&medoids, elsewhere.1)] = true;
+            } else if candidate.at_home < 0.0 {
+                swaps.push((candidate.at_home, home, candidate.position));
+            }
+        }
+        swaps
+    }
+
+    /// The cluster whose medoid is nearest to that of `cluster`.
+    fn neighbour(&self, medoids: &[u32], cluster: usize) -> usize {
+        let mut gaps = vec![Lanes::default(); medoids.len()];
+        self.space.measure(&self.space.tile([medoids[cluster]]), medoids, &mut gaps);
+        let others = (0..medoids.len()).filter(|&other| other != cluster);
+        others.min_by(|&a, &b| gaps[a].0[0].total_cmp(&gaps[b].0[0])).unwrap_or(cluster)
+    }
+
+    /// Forces swaps that cost little, lets the other medoids adapt, and keeps what turns out better.
+    fn kick(&mut self, mut state: State, pool: &mut Pool, count: usize) -> Result<State> {
+        let (limit, k) = (self.spent + count * self.budget / 2, state.clusters.len());
+        let mut options: Vec<Candidate> = Vec::new();
+        for _ in 0..count.min(4 * (k - 1)) {
+            if self.spent > limit || state.loss == 0.0 {
+                break;
+            }
+            if options.is_empty() {
+                self.score_pool(&state, pool)?;
+                let medoids = state.medoids();
+                options.extend(pool.candidates.iter().filter(|c| !medoids.contains(&c.position)));
+                options.sort_by(|a, b| a.away.total_cmp(&b.away));
+            }
+            let Some(&first) = options.first() else { break };
+            // Rows of one cluster would mostly lead to the same place.
+            options.retain(|option| (option.home, option.other) != (first.home, first.other));
+            let forced =
+                self.swapped(&state, &[(first.away, first.other as usize, first.position)])?;
+            let trial = self.descend(forced, pool, Reach::Home, 10.0 * NEGLIGIBLE)?;
+            if trial.loss < state.loss {
+                state = self.descend(trial, pool, Reach::Anywhere, NEGLIGIBLE)?;
+                options.clear();
+            }
+        }
+        Ok(state)
+    }
+}
+
+/// Keeps `count` of a cluster's candidates: its medoid, the best to replace that, and as many of
+/// the best to replace another.
+fn keep_best(field: &mut Vec<Candidate>, count: usize, medoid: u32) {
+    if field.len() <= count {
+        return;
+    }
+    let at_home = |c: &Candidate| if c.position == medoid { f32::NEG_INFINITY } else { c.at_home };
+    field.select_nth_unstable_by(count / 2, |a, b| at_home(a).total_cmp(&at_home(b)));
+    field[count / 2..].select_nth_unstable_by(count - count / 2, |a, b| {
+        a.away.total_cmp(&b.away).then(a.at_home.total_cmp(&b.at_home))
+    });
+    field.truncate(count);
+}

@@ -1,0 +1,258 @@
+//! The rows as the search sees them: `f32` distances from any rows to a tile of sixteen others.
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::kernels::{Frame, vectorized};
+use crate::metric::panel::{Line, ROWS, differences};
+use crate::metric::sphere::arcsines;
+use crate::metric::{Ruler, copy_point, entry, point_dims};
+use crate::{Context, Data, Matrix, Metric, Result};
+
+pub const LANES: usize = 16;
+/// The most rows in one call of [`Space::measure`].
+pub const BLOCK: usize = 64;
+/// Coordinates are cut off here, so that their squares and the sums of those stay finite.
+const FARTHEST: f64 = 1e14;
+
+pub type Lanes = Line<[f32; LANES]>;
+
+enum Source {
+    /// A centred `f32` copy of the rows, scaled to about unit size.
+    Narrow { coordinates: Vec<f32>, dims: usize },
+    /// The rows themselves. Each distance is found in `f64`, divided by `unit` and then rounded.
+    Wide { unit: f64 },
+}
+
+/// Some or all of the rows, which are known by their positions here.
+pub struct Space<'a> {
+    level: Level,
+    data: &'a Data<'a>,
+    metric: Metric,
+    source: Source,
+    /// The row at each position, unless they are the same.
+    rows: Option<Vec<usize>>,
+    pub weights: Vec<f32>,
+}
+
+/// Up to [`LANES`] positions, ready to be measured against. Spare lanes repeat the last.
+pub struct Tile {
+    positions: [u32; LANES],
+    form: Form,
+}
+
+enum Form {
+    Panel(Vec<Lanes>),
+    Points(Matrix),
+    Columns,
+    /// The distances from every position.
+    Stored(Vec<Lanes>),
+}
+
+impl<'a> Space<'a> {
+    /// The fast form. Check its outcome with [`Self::resolves`].
+    pub fn narrow(ctx: &Context, data: &'a Data<'a>, metric: Metric) -> Result<Self> {
+        let dims = point_dims(metric, data);
+        let mut scouts = Matrix::zeros(data.len().min(64), dims);
+        let count = scouts.len();
+        for (nth, point) in scouts.rows_mut().enumerate() {
+            copy_point(metric, data, nth * data.len() / count, point);
+        }
+        let frame = Frame::of(&scouts.as_data());
+        let scale = if metric == Metric::Haversine { 1.0 } else { frame.scale() };
+        let mut coordinates = vec![0.0; data.len() * dims];
+        ctx.fill_rows(&mut coordinates, dims, 4 * data.row_cost(), |rows, output| {
+            let mut point = vec![0.0; dims];
+            vectorized(
+                #[inline(always)]
+                || {
+                    for (row, output) in rows.zip(output.chunks_exact_mut(dims)) {
+                        copy_point(metric, data, row, &mut point);
+                        for ((slot, value), origin) in
+                            output.iter_mut().zip(&point).zip(frame.origin())
+                        {
+                            *slot = ((value - origin) * scale).clamp(-FARTHEST, FARTHEST) as f32;
+                        }
+                    }
+                },
+            );
+        })?;
+        Self::new(ctx, data, metric, Source::Narrow { coordinates, dims })
+    }
+
+    /// The form that works on any data. `unit` is a typical distance.
+    pub fn wide(ctx: &Context, data: &'a Data<'a>, metric: Metric, unit: f64) -> Result<Self> {
+        Self::new(ctx, data, metric, Source::Wide { unit })
+    }
+
+    fn new(ctx: &Context, data: &'a Data<'a>, metric: Metric, source: Source) -> Result<Self> {
+        let mut weights = vec![0.0; data.len()];
+        ctx.fill_rows(&mut weights, 1, 1, |rows, weights| {
+            rows.zip(weights).for_each(|(row, slot)| *slot = data.weight(row) as f32);
+        })?;
+        Ok(Self { level: ctx.level(), data, metric, source, rows: None, weights })
+    }
+
+    /// The given positions alone, with new weights.
+    pub fn subset(&self, sample: &[(u32, f32)]) -> Self {
+        let source = match self.source {
+            Source::Narrow { dims, .. } => {
+                let points = sample.iter().flat_map(|&(at, _)| self.coordinates(at));
+                Source::Narrow { coordinates: points.copied().collect(), dims }
+            }
+            Source::Wide { unit } => Source::Wide { unit },
+        };
+        let (rows, weights) = sample.iter().map(|&(at, weight)| (self.row(at), weight)).unzip();
+        Self { source, rows: Some(rows), weights, ..*self }
+    }
+
+    pub fn len(&self) -> usize {
+        self.weights.len()
+    }
+
+    pub fn level(&self) -> Level {
+        self.level
+    }
+
+    pub fn row(&self, position: u32) -> usize {
+        self.rows.as_ref().map_or(position as usize, |rows| rows[position as usize])
+    }
+
+    #[inline(always)]
+    fn coordinates(&self, position: u32) -> &[f32] {
+        match &self.source {
+            Source::Narrow { coordinates, dims } => {
+                &coordinates[position as usize * dims..][..*dims]
+            }
+            Source::Wide { .. } => &[],
+        }
+    }
+
+    /// Roughly the nanoseconds that the distances from one row to a tile take.
+    pub fn line_cost(&self) -> usize {
+        match (&self.source, self.metric) {
+            (_, Metric::Precomputed) => 3 * LANES,
+            (Source::Narrow { .. }, Metric::Haversine) => 8,
+            (Source::Narrow { dims, .. }, _) => 3 + dims / 4,
+            (Source::Wide { .. }, Metric::Haversine) => 50 * LANES,
+            (Source::Wide { .. }, _) => 2 * LANES * self.data.row_cost(),
+        }
+    }
+
+    /// How many tiles are worth storing with [`Self::store`], and fit in their share of memory.
+    pub fn storable_tiles(&self) -> usize {
+        let bytes = (self.data.bytes() / 4 * 3).clamp(4 << 20, 256 << 20);
+        if self.line_cost() < 16 { 0 } else { bytes / (self.len() * size_of::<Lanes>()) }
+    }
+
+    /// A point that is farther from a medoid than this times `a + b` is farther than `b` from any
+    /// row within `a` of the medoid.
+    pub fn stretch(&self) -> f32 {
+        match self.metric {
+            // Only the roots of cosine distances obey the triangle inequality.
+            Metric::Cosine => 2.0,
+            Metric::Precomputed => f32::INFINITY,
+            _ => 1.0,
+        }
+    }
+
+    /// Whether rounding the coordinates is harmless for clusters of these medoids and weights,
+    /// whose distances sum to `loss`. It is not if they are tiny beside the gaps between them.
+    pub fn resolves(&self, clusters: impl Iterator<Item = (u32, f64)>, loss: f64) -> bool {
+        let (mut offsets, mut total) = (0.0, 0.0);
+        for (medoid, weight) in clusters {
+            let squares = self.coordinates(medoid).iter().map(|&value| f64::from(value).powi(2));
+            offsets += weight * squares.sum::<f64>().sqrt();
+            total += weight;
+        }
+        let spread = if self.metric == Metric::Cosine { (loss * total).sqrt() } else { loss };
+        offsets < 2000.0 * spread
+    }
+
+    pub fn tile(&self, positions: impl IntoIterator<Item = u32>) -> Tile {
+        let (mut given, mut last) = (positions.into_iter(), 0);
+        let positions = std::array::from_fn(|_| {
+            last = given.next().unwrap_or(last);
+            last
+        });
+        let form = match (&self.source, self.metric) {
+            (_, Metric::Precomputed) => Form::Columns,
+            (Source::Wide { .. }, _) => {
+                Form::Points(self.data.gather(positions.map(|at| self.row(at))))
+            }
+            (Source::Narrow { dims, .. }, _) => {
+                let points = positions.map(|at| self.coordinates(at));
+                Form::Panel((0..*dims).map(|dim| Line(points.map(|point| point[dim]))).collect())
+            }
+        };
+        Tile { positions, form }
+    }
+
+    /// The same tile with its distances from every position worked out once.
+    pub fn store(&self, ctx: &Context, tile: Tile) -> Tile {
+        let mut distances = vec![Lanes::default(); self.len()];
+        for (first, output) in (0..).step_by(BLOCK).zip(distances.chunks_mut(BLOCK)) {
+            if ctx.check().is_err() {
+                break;
+            }
+            let block: [u32; BLOCK] = std::array::from_fn(|at| first + at as u32);
+            self.measure(&tile, &block[..output.len()], output);
+        }
+        Tile { form: Form::Stored(distances), ..tile }
+    }
+
+    /// Writes the distances from each of `positions` to the tile.
+    pub fn measure(&self, tile: &Tile, positions: &[u32], output: &mut [Lanes]) {
+        let lines = positions.iter().zip(output.iter_mut());
+        let unit = if let Source::Wide { unit } = self.source { unit } else { 1.0 };
+        let round = |distance: f64| (distance / unit).clamp(0.0, FARTHEST) as f32;
+        match &tile.form {
+            Form::Panel(panel) => {
+                dispatch!(self.level, simd => measure_panel(simd, self, panel, positions, output))
+            }
+            Form::Stored(distances) => lines.for_each(|(&at, line)| *line = distances[at as usize]),
+            Form::Columns => {
+                let columns = tile.positions.map(|at| self.row(at));
+                for (&at, line) in lines {
+                    line.0 = columns.map(|column| round(entry(self.data, self.row(at), column)));
+                }
+            }
+            Form::Points(points) => {
+                let ruler = Ruler::new(self.metric, self.data, points);
+                let mut values = vec![0.0; self.data.dims()];
+                for (&at, line) in lines {
+                    self.data.copy_row(self.row(at), &mut values);
+                    line.0 = std::array::from_fn(|lane| round(ruler.distance(&values, lane)));
+                }
+            }
+        }
+    }
+}
+
+#[simd]
+fn measure_panel<S: Simd>(
+    simd: S,
+    space: &Space,
+    panel: &[Lanes],
+    positions: &[u32],
+    output: &mut [Lanes],
+) {
+    for (positions, output) in positions.chunks(ROWS).zip(output.chunks_mut(ROWS)) {
+        let mut rows = [space.coordinates(positions[0]); ROWS];
+        for (at, row) in rows.iter_mut().enumerate() {
+            *row = space.coordinates(positions[at.min(positions.len() - 1)]);
+        }
+        let sums = match space.metric {
+            Metric::Manhattan => differences::<S, f32x16<S>, false>(simd, panel, rows),
+            _ => differences::<S, f32x16<S>, true>(simd, panel, rows),
+        };
+        for (&sums, line) in sums.iter().zip(output) {
+            let distances = match space.metric {
+                Metric::Euclidean => sums.sqrt(),
+                Metric::Haversine => arcsines(simd, sums.sqrt() * 0.5) * 2.0,
+                _ => sums,
+            };
+            distances.store_array(&mut line.0);
+        }
+    }
+}

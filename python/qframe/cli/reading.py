@@ -1,0 +1,81 @@
+"""Opens a file of any supported format as a `Table`."""
+
+import gzip
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from qframe.cli import delimited
+from qframe.cli.layout import Hints
+from qframe.cli.table import Table
+
+PARQUET = (".parquet", ".pq")
+_FOREIGN = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz")
+
+
+@dataclass(frozen=True)
+class Format:
+    """What a file's name says of its content."""
+
+    suffix: str
+    gzipped: bool
+
+    @classmethod
+    def of(cls, path: Path) -> "Format":
+        gzipped = path.suffix.lower() == ".gz"
+        suffix = Path(path.stem if gzipped else path.name).suffix.lower()
+        if suffix in _FOREIGN or (gzipped and suffix in (*PARQUET, ".npy")):
+            raise ValueError(
+                f"{path}: this format is not supported; use CSV, TSV or other delimited text "
+                "(plain or .gz), Parquet or .npy"
+            )
+        return cls(suffix, gzipped)
+
+
+def read(path: Path, hints: Hints) -> Table:
+    form = Format.of(path)
+    if form.suffix == ".npy":
+        return _read_array(path)
+    if form.suffix in PARQUET:
+        return _read_parquet(path)
+    return delimited.read(path, _read_text(path, form.gzipped, hints.encoding), hints)
+
+
+def _read_text(path: Path, gzipped: bool, encoding: str) -> str:
+    try:
+        content = path.read_bytes()
+        return (gzip.decompress(content) if gzipped else content).decode(encoding)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file: {error}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"{path}, line {line}: this is not {encoding} text; name the file's encoding, "
+            "as in --encoding cp1252 or --encoding utf-16"
+        ) from None
+
+
+def _read_parquet(path: Path) -> Table:
+    with path.open("rb") as file:
+        try:
+            frame, metadata = pl.read_parquet(file), pl.read_parquet_metadata(file)
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
+    # The writer makes a new schema; the rest, such as pandas' index, still holds.
+    metadata.pop("ARROW:schema", None)
+    return Table(path, frame, frame.columns, metadata=metadata)
+
+
+def _read_array(path: Path) -> Table:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except ValueError as error:
+        raise ValueError(f"{path} cannot be read as an array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
+        raise ValueError(
+            f"{path} must hold rows of real numbers, not {array.dtype} of shape {array.shape}"
+        )
+    return Table(path, array[:, None] if array.ndim == 1 else array, None)

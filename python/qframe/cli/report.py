@@ -1,0 +1,67 @@
+"""One self-contained HTML page about a clustering."""
+
+import base64
+import io
+import warnings
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+from matplotlib.figure import Figure
+
+from qframe import Result
+from qframe._atomic import replacing
+from qframe._table import Layout, counted, numbers, printable
+from qframe.cli.findings import Findings
+
+_MOST_COLUMNS = 60
+_CAPTIONS = {
+    "clusters": "The rows by cluster, with the centres.",
+    "evidence": "The evidence for each number of clusters.",
+    "qho": "The smoothed density, and the walkers that found its peaks.",
+    "potential": "The potential of each row.",
+    "decision": "The decision graph: centres have a high mass and are far from any higher one.",
+    "swarm": "The progress of the swarm.",
+}
+
+
+def write(findings: Findings, path: Path) -> None:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters.update(counted=counted, printable=printable)
+    template = environment.from_string(
+        files("qframe.cli").joinpath("report.html").read_text("utf-8")
+    )
+    result = findings.result
+    page = template.render(
+        source=findings.source,
+        result=result,
+        usage=findings.usage,
+        auto=result.details.get("auto", {}),
+        summary=findings.summary.to_html(),
+        centers=None if result.metric == "precomputed" else _centers(findings).html(),
+        plots=[(_CAPTIONS.get(kind, kind), _picture(result, kind)) for kind in result.plot_kinds],
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, "utf-8")
+
+
+def _centers(findings: Findings) -> Layout:
+    centers, names = findings.result.centers, findings.usage.columns
+    columns = [("cluster", [str(cluster) for cluster in range(len(centers))])]
+    columns += [(n, numbers(centers[:, j].tolist())) for j, n in enumerate(names[:_MOST_COLUMNS])]
+    notes = ["In the units of the input."]
+    if len(names) > _MOST_COLUMNS:
+        notes.append(f"These are the first {_MOST_COLUMNS} columns; --json gives them all.")
+    return Layout("Centres", columns, notes)
+
+
+def _picture(result: Result, kind: str) -> str:
+    """A PNG in base 64. As pixels, a million rows take no more room than a hundred."""
+    figure = Figure(figsize=(7.5, 5.5), dpi=140, layout="constrained")
+    png = io.BytesIO()
+    with warnings.catch_warnings():
+        # The page's tables spell out any name for which the plot's font lacks letters.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        result.plot(kind, figure.subplots())
+        figure.savefig(png, format="png")
+    return base64.b64encode(png.getvalue()).decode()

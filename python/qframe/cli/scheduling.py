@@ -1,0 +1,139 @@
+"""`qframe run` on a table in parts. Workers read and write the parts as they would a lone file."""
+
+import logging
+import os
+import tempfile
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.array as da
+import distributed
+import numpy as np
+from numpy.typing import NDArray
+
+import qframe
+from qframe._table import counted
+from qframe._types import Labels
+from qframe.cli import features, reading, settings, writing
+from qframe.cli.features import Choice, Usage
+from qframe.cli.findings import Findings, with_names
+from qframe.cli.layout import Hints
+from qframe.cli.terminal import note
+
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[None]:
+    """Make the scheduler at `address`, or new local workers, the current Dask client."""
+    with ExitStack() as stack:
+        target = address or stack.enter_context(
+            distributed.LocalCluster(
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.CRITICAL,
+            )
+        )
+        client = stack.enter_context(distributed.Client(target, timeout=_CONNECT_SECONDS))
+        if not client.nthreads():
+            note("waiting for the scheduler to have a worker")
+        try:
+            yield
+        except distributed.KilledWorker:
+            raise MemoryError(
+                "workers kept dying on one task; each part must fit in a worker's memory"
+            ) from None
+
+
+def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Findings:
+    if options.output and options.output.exists() and not _is_empty_folder(options.output):
+        raise ValueError(f"-o {options.output} exists; the parts go to a new or empty folder")
+    paths = [path.absolute() for path in given]
+    hints, wanted = settings.hints(options), settings.choice(options)
+    names, first = dask.delayed(_choose)(paths, hints, wanted, options.metric).compute()
+    choice = Choice(first.columns, decimal=wanted.decimal)
+    # Workers keep the numbers, on disk if need be, so that no pass parses a file again.
+    loaded = [dask.delayed(_load, nout=2)(path, hints, choice) for path in paths]
+    kept = dask.persist(*[piece for pair in loaded for piece in pair])
+    blocks, usages = kept[::2], dask.compute(*kept[1::2])
+    usage = _merge(paths, usages, first)
+    note(f"reading {counted(len(paths), 'part')}")
+    settings.announce(usage, options.k)
+
+    dtype = np.result_type(*dask.compute(*[block.dtype for block in blocks]))
+    arrays = [
+        da.from_delayed(block.astype(dtype, copy=False), (part.n_rows, len(usage.columns)), dtype)
+        for block, part in zip(blocks, usages, strict=True)
+    ]
+    result = qframe.run(da.concatenate(arrays), **method)
+    if options.output:
+        writing.note_label_name(names)
+        ends = np.cumsum([0, *(part.n_rows for part in usages)])
+        labels = [result.labels[start:end] for start, end in pairwise(ends)]
+        _write_parts(paths, labels, hints, choice, options.output)
+    return Findings(counted(len(paths), "part"), with_names(result, usage.columns), usage)
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not any(path.iterdir())
+
+
+def _choose(
+    paths: list[Path], hints: Hints, wanted: Choice, metric: str
+) -> tuple[list[str], Usage]:
+    """All column names of the first part that has rows, and which of them are used."""
+    for path in paths:
+        table = reading.read(path, hints)
+        if 0 not in table.source.shape:
+            return table.names, settings.select(table, wanted, metric).usage
+    raise ValueError("no part has rows of data")
+
+
+def _load(path: Path, hints: Hints, choice: Choice) -> tuple[NDArray[Any], Usage]:
+    found = features.select(reading.read(path, hints), choice)
+    return found.rows, found.usage
+
+
+def _merge(paths: list[Path], usages: list[Usage], first: Usage) -> Usage:
+    skipped, totals, start = [], [], 0
+    gaps: Counter[str] = Counter()
+    for path, part in zip(paths, usages, strict=True):
+        skipped.append(start + part.skipped)
+        totals += [f"{place} of {path.name}" for place in part.totals]
+        gaps.update(part.gaps)
+        start += part.n_rows + len(part.skipped)
+    n_rows = sum(part.n_rows for part in usages)
+    return replace(
+        first, n_rows=n_rows, skipped=np.concatenate(skipped), gaps=gaps, totals=tuple(totals)
+    )
+
+
+def _write_parts(
+    paths: list[Path], labels: list[Any], hints: Hints, choice: Choice, folder: Path
+) -> None:
+    """The folder appears only once every part is in it."""
+    target = folder.resolve()
+    sources = [Path(os.path.normpath(path)) for path in paths]
+    root = os.path.commonpath([source.parent for source in sources])
+    with tempfile.TemporaryDirectory(prefix=".qframe-", dir=target.parent) as staging:
+        draft = Path(staging, target.name)
+        writes = [
+            dask.delayed(_write_part)(path, found, hints, choice, draft / source.relative_to(root))
+            for path, source, found in zip(paths, sources, labels, strict=True)
+        ]
+        dask.compute(*writes)
+        draft.replace(target)
+
+
+def _write_part(path: Path, labels: Labels, hints: Hints, choice: Choice, target: Path) -> None:
+    table = reading.read(path, hints)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    writing.write(table, features.select(table, choice), labels, target)

@@ -1,0 +1,33 @@
+"""Text for people: results on standard output, remarks on standard error."""
+
+import json
+import sys
+from collections.abc import Sequence
+
+from qframe._table import printable
+
+_MOST_LISTED = 20
+_LONGEST_EXCERPT = 60
+
+
+def note(message: str) -> None:
+    print(f"qframe: {printable(message)}", file=sys.stderr)
+
+
+def show(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, allow_nan=False))
+
+
+def listing(items: Sequence[str]) -> str:
+    rest = len(items) - _MOST_LISTED
+    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def excerpt(cell: object) -> str:
+    """A cell in quotes, cut short if it is long."""
+    return f"'{printable(str(cell)[: _LONGEST_EXCERPT + 1], _LONGEST_EXCERPT)}'"

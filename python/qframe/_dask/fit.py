@@ -71,7 +71,7 @@ def run(
             passes.space = replace(passes.space, scaling=scaling)
             given = None if given is None else (given - scaling.shift) / scaling.scale
             report(0.5)
-        sample = draw(passes, k or cap, effort, seed, weighted=weighted)
+        sample = draw(passes, k, effort, seed, weighted=weighted)
         report(1.0)
         assert blocks.lengths is not None
         _count_clusters(k, cap, None, sum(blocks.lengths))

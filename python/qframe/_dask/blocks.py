@@ -4,6 +4,7 @@ import math
 import re
 import uuid
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
+from dask.task_spec import DataNode, List, Task, TaskRef
 
 from qframe import _input
 
@@ -31,7 +33,7 @@ class Blocks:
 
     @classmethod
     def of(cls, X: Any) -> "Blocks":
-        if not hasattr(X, "ndim"):
+        if not hasattr(type(X), "ndim"):
             raise TypeError(f"X must be a Dask array or data frame, not {type(X).__name__}")
         if hasattr(X, "columns"):
             columns = tuple(map(str, X.columns))
@@ -79,8 +81,9 @@ class Blocks:
             groups = [level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN)]
             level = [(f"merge-{name}", len(tasks) + at) for at in range(len(groups))]
             for key, group in zip(level, groups, strict=True):
-                tasks[key] = (merge, f"job-{name}", group)
-        return Delayed(level[0], self._graph(name, tasks), layer=name).compute()
+                results = List(*map(TaskRef, group))
+                tasks[key] = Task(key, _call, merge, TaskRef(f"job-{name}"), results)
+        return _aligned(Delayed(level[0], self._graph(name, tasks), layer=name).compute())
 
     def map(self, visit: Callable[..., Any], job: object, dtype: type, *width: int) -> Any:
         """The lazy array whose blocks are `visit(job, index, block, weights)`."""
@@ -92,17 +95,28 @@ class Blocks:
         self, visit: Callable[..., Any], job: object, suffix: tuple[int, ...]
     ) -> tuple[str, dict[Any, Any]]:
         name = f"qframe-{uuid.uuid4().hex}"
-        # As a task of its own, the job goes to each worker once and not with every block.
-        tasks: dict[Any, Any] = {f"job-{name}": job}
+        # As a node of its own, the job goes to each worker once and not with every block.
+        shared = DataNode(f"job-{name}", job)
+        tasks: dict[Any, Any] = {shared.key: shared}
         for index, part in enumerate(self.parts):
-            weights = None if self.weights is None else self.weights[index].key
-            tasks[(name, index, *suffix)] = (visit, f"job-{name}", index, part.key, weights)
+            key, block = (name, index, *suffix), TaskRef(part.key)
+            weights = None if self.weights is None else TaskRef(self.weights[index].key)
+            tasks[key] = Task(key, _call, visit, TaskRef(shared.key), index, block, weights)
         return name, tasks
 
     def _graph(self, name: str, tasks: dict[Any, Any]) -> Any:
         # The blocks of one collection share its graph, so the first stands for them all.
         sources = self.parts[:1] + (self.weights or [])[:1]
         return HighLevelGraph.from_collections(name, tasks, dependencies=sources)
+
+
+def _aligned(value: Any) -> Any:
+    """A copy that native code can read: arrays come off the network at any address."""
+    return deepcopy(value)
+
+
+def _call(function: Callable[..., Any], job: object, *arguments: Any) -> Any:
+    return function(_aligned(job), *arguments)
 
 
 def _as_array(collection: Any) -> Any:

@@ -10,10 +10,10 @@ from qframe import _checks, _native
 from qframe._contract import EFFORTS, METRICS, Problem
 from qframe._dask.blocks import Blocks
 from qframe._dask.lazy import label
-from qframe._dask.lloyd import State
 from qframe._dask.passes import Passes, Space
-from qframe._dask.refine import Refinement, stop_of
+from qframe._dask.refine import Refinement, check
 from qframe._dask.sample import Sample, draw
+from qframe._dask.state import State
 from qframe._dask.totals import Measure
 from qframe._input import read_only
 from qframe._model import Model, Scaling
@@ -51,7 +51,7 @@ def run(
     plan = Plan.of(init, refine, init_options, refine_options)
     plan.check(metric, weighted=sample_weight is not None, sparse=False)
     for step in plan.refiners:
-        stop_of(step, effort)
+        check(step, effort)
     steps = [step for step in (plan.initializer, *plan.refiners) if step is not None]
     weighted = all(step.stage.capabilities.weights for step in steps)
 
@@ -80,10 +80,8 @@ def run(
         pipeline = Pipeline(Problem(dataset, k, cap, metric, effort, seed, threads), reporter)
         start = pipeline.start(plan.initializer, given).centers
         as_given = given is not None and len(given) == len(start)
-        refinement, state = (
-            Refinement(passes, pipeline, as_given),
-            State(start, np.arange(len(start))),
-        )
+        refinement = Refinement(passes, sample, pipeline, as_given)
+        state = State(start, np.arange(len(start)))
         for step in plan.refiners:
             state = refinement.apply(step, state)
         state = refinement.finish(state, reseed=bool(plan.refiners) or not as_given)
@@ -94,7 +92,7 @@ def run(
     centers, initial, medoids = state.centers, start[state.origins], state.medoids
     if model.scaling is not None:
         undo = model.scaling.undo
-        centers = undo(centers) if medoids is None else sample.rows[medoids].astype(float)
+        centers = undo(centers) if medoids is None else medoids.rows.astype(float)
         initial = undo(initial)
     pipeline.row_details["dask"] = {}
     pipeline.details["dask"] = {
@@ -110,7 +108,7 @@ def run(
         n_iter=state.n_iter,
         converged=state.converged,
         initial_centers=read_only(initial),
-        medoid_indices=None if medoids is None else read_only(source_rows[medoids]),
+        medoid_indices=None if medoids is None else read_only(medoids.source_rows(blocks.lengths)),
         details=_gather_details(pipeline, None, len(source_rows)),
         init=plan.initializer.stage.name if plan.initializer else "given",
         refine=tuple(step.stage.name for step in plan.refiners),

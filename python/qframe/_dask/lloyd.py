@@ -1,54 +1,39 @@
 """Exact Lloyd iterations over all blocks, one pass each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from qframe import _checks, kernels
 from qframe._dask.passes import Passes
+from qframe._dask.state import State, by_size
 from qframe._dask.totals import Assign, FindStrays, Totals
-from qframe._types import Floats, Indices
+from qframe._types import Floats
+
+# From the optimum of the sample, Lloyd's algorithm can creep on for hundreds of passes and gain a
+# few parts in 10,000 in all. With no `tol`, a step that promises less than this is not taken.
+_LEAST_GAIN = {"fast": 3e-4, "balanced": 1e-5, "best": 1e-7}
 
 
 @dataclass(frozen=True)
 class Stop:
-    """When to stop, as for `qframe.kernels.lloyd`."""
+    """When to stop: as for `qframe.kernels.lloyd`, or else by the gain of a step."""
 
     max_iter: int
-    tol: float
-    moved_share: float
+    tol: float = 0.0
+    moved_share: float = 0.0
+    least_gain: float = 0.0
 
     @classmethod
-    def of(cls, effort: str, max_iter: int = 300, tol: float | None = None) -> "Stop":
+    def of(cls, effort: str, warm: bool, max_iter: int = 300, tol: float | None = None) -> "Stop":
+        """The rule for these options. A `warm` start has converged on the sample."""
         max_iter = _checks.integer("max_iter", max_iter)
-        if tol is None:
-            return cls(max_iter, 0.0, kernels._SETTLED_SHARE[effort])
-        return cls(max_iter, _checks.real("tol", tol), 0.0)
-
-
-@dataclass(frozen=True)
-class State:
-    """The centres so far. `totals` are theirs over all rows, if a pass has found them."""
-
-    centers: Floats
-    # The place of each centre among the starting ones.
-    origins: Indices
-    # The rows of the sample that the centres are.
-    medoids: Indices | None = None
-    totals: Totals | None = None
-    n_iter: int = 0
-    converged: bool = True
-
-    def select(self, order: Indices) -> "State":
-        """These centres in another order. Ties may then fall otherwise, so the totals go."""
-        medoids = None if self.medoids is None else self.medoids[order]
-        centers, origins = self.centers[order], self.origins[order]
-        return replace(self, centers=centers, origins=origins, medoids=medoids, totals=None)
-
-
-def by_size(sizes: Floats) -> Indices:
-    return np.argsort(-sizes, kind="stable")
+        if tol is not None:
+            return cls(max_iter, tol=_checks.real("tol", tol))
+        if warm:
+            return cls(max_iter, least_gain=_LEAST_GAIN[effort])
+        return cls(max_iter, moved_share=kernels._SETTLED_SHARE[effort])
 
 
 def lloyd(
@@ -58,7 +43,6 @@ def lloyd(
 
     With `renumber` the centres are kept in order of size, which saves a pass at the end.
     """
-    report(0.0)
     centers, origins = state.centers, state.origins
     totals = passes.make(Assign(centers, means=True, moments=stop.tol > 0))
     settled = 0.0 if totals.moments is None else stop.tol * totals.moments.variances.mean()
@@ -66,19 +50,32 @@ def lloyd(
     while not converged and n_iter < stop.max_iter:
         n_iter += 1
         updated = _update(passes, centers, totals)
-        if np.array_equal(updated, centers):
+        shifts, filled = np.square(updated - centers).sum(axis=1), totals.sizes.all()
+        # The first step is always taken, so that the centres are means of all rows.
+        if np.array_equal(updated, centers) or (
+            n_iter > 1 and filled and _gain(totals, shifts) < stop.least_gain
+        ):
             converged = True
             break
-        few_moved = totals.sizes.all() and totals.moved <= stop.moved_share * totals.sizes.sum()
-        converged = bool(few_moved or np.square(updated - centers).sum() <= settled)
+        few_moved = filled and totals.moved <= stop.moved_share * totals.sizes.sum()
+        converged = bool(few_moved or shifts.sum() <= settled)
         order = by_size(totals.sizes) if renumber else np.arange(len(centers))
         previous, centers, origins = centers[order], updated[order], origins[order]
         goes_on = not converged and n_iter < stop.max_iter
         watched = previous if goes_on and stop.moved_share else None
         totals = passes.make(Assign(centers, means=goes_on, previous=watched))
         report(n_iter / stop.max_iter)
-    report(1.0)
     return State(centers, origins, None, totals, state.n_iter + n_iter, converged)
+
+
+def _gain(totals: Totals, shifts: Floats) -> float:
+    """The share of its error that a cluster sheds by moving, averaged over the rows.
+
+    Unlike the fall of the whole inertia, this is not swamped by the error of a far outlier.
+    """
+    gains, errors = totals.sizes * shifts, totals.errors
+    shares = np.divide(gains, errors, out=np.zeros_like(gains), where=errors > 0)
+    return float(np.average(shares, weights=totals.sizes))
 
 
 def _update(passes: Passes, centers: Floats, totals: Totals) -> Floats:

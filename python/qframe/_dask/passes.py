@@ -43,6 +43,11 @@ class Block:
     problem: Problem
     kept: Indices | None
 
+    def weights_of(self, rows: Indices) -> Floats:
+        """The weights of some rows of the problem."""
+        weights = self.problem.sample_weight
+        return np.ones(len(rows)) if weights is None else weights[rows]
+
 
 class Reduction(Protocol[_Value]):
     """What a pass computes."""
@@ -104,7 +109,8 @@ def _visit(job: _Job[_Value], index: int, block: Any, weights: Any) -> _Partial[
         rows, _ = _input.read(block)
         if weights is not None:
             # One block's weights may all be zero or tiny; the extra 1 lets that through.
-            weights = _input.read_weights(np.ma.append(weights, 1), len(rows) + 1)[:-1]
+            padded = np.ma.concatenate([weights, [1]])  # type: ignore[no-untyped-call]
+            weights = _input.read_weights(padded, len(rows) + 1)[:-1]
         heaviest = 1.0 if weights is None else float(weights.max())
         problem, kept = job.space.problem(rows, weights if heaviest else None)
         value = job.reduction.visit(Block(index, rows, problem, kept)) if heaviest else None

@@ -4,60 +4,69 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qframe import _native
+from qframe import kernels
 from qframe._contract import MEAN_METRICS
-from qframe._dask.lloyd import State, Stop, by_size, lloyd
+from qframe._dask.lloyd import Stop, lloyd
+from qframe._dask.medoids import polish
 from qframe._dask.passes import Passes
+from qframe._dask.sample import Sample
+from qframe._dask.state import State, by_size
 from qframe._dask.totals import Assign, FindStrays
 from qframe._errors import warn
 from qframe._pipeline import Pipeline, Step
+from qframe._progress import Progress
 from qframe._stage import Outcome
 from qframe._types import Indices
-from qframe.builtin.breathing import breathing
-from qframe.builtin.kmeans import kmeans
 
 
-def stop_of(step: Step, effort: str) -> Stop | None:
-    """How the Lloyd passes that end this refiner stop, or None if it does not end in any."""
+def check(step: Step, effort: str) -> None:
+    """Refuse, before any pass, a refiner that cannot run on blocks or has a bad option."""
     if step.stage.capabilities.constrained:
         raise ValueError(
             f"the {step.stage} is constrained: it labels all rows together, which cannot be "
             "done block by block; pass X.compute() if that fits in memory"
         )
-    if getattr(step.stage.function, "func", step.stage.function) not in (kmeans, breathing):
-        return None
+    if _is_builtin(step, "kmeans"):
+        _stop(step, effort, warm=False)
+
+
+def _is_builtin(step: Step, name: str) -> bool:
+    function = getattr(step.stage.function, "func", step.stage.function)  # functools.partial
+    return getattr(function, "__module__", None) == f"qframe.builtin.{name}"
+
+
+def _stop(step: Step, effort: str, warm: bool) -> Stop:
     options = {**getattr(step.stage.function, "keywords", {}), **step.options}
-    return Stop.of(effort, **{o: options[o] for o in ("max_iter", "tol") if o in options})
+    return Stop.of(effort, warm, **{o: options[o] for o in ("max_iter", "tol") if o in options})
 
 
 @dataclass(frozen=True)
 class Refinement:
-    """`pipeline` runs stages on the sample. `as_given` says that the caller chose the start."""
+    """`pipeline` runs stages on `sample`. `as_given` says that the caller chose the start."""
 
     passes: Passes
+    sample: Sample
     pipeline: Pipeline
     as_given: bool
 
     def apply(self, step: Step, state: State) -> State:
         """Run one refiner."""
-        stop = stop_of(step, self.pipeline.problem.effort)
-        if stop is None:
-            return self._on_sample(step, state)
-        report = self.pipeline.progress.of(step.stage.name)
-
-        def iterate(start: State) -> State:
-            start = replace(start, n_iter=state.n_iter)
-            return lloyd(self.passes, self._presort(start), stop, not self.as_given, report)
-
-        # Centres that are the caller's, or that have seen all rows, know better than the sample.
-        if not self.as_given and state.totals is None:
-            return iterate(self._on_sample(step, state))
-        if getattr(step.stage.function, "func", step.stage.function) is kmeans:
-            return iterate(state)
-        before = state.totals or self.passes.make(Assign(state.centers))
-        searched = iterate(self._on_sample(step, state))
-        assert searched.totals is not None
-        return searched if searched.totals.inertia <= before.inertia else iterate(state)
+        # Centres that are the caller's, or that have seen all rows, may know more than the sample.
+        trusted = self.as_given or state.totals is not None
+        if _is_builtin(step, "kmeans"):
+            return self._iterate(step, state, warm=not trusted)
+        if _is_builtin(step, "breathing"):
+            searched = self._iterate(step, state, warm=True)
+            if not trusted:
+                return searched
+            before = self.passes.make(Assign(state.centers))
+            assert searched.totals is not None
+            improved = searched.totals.inertia <= before.inertia
+            return searched if improved else self._iterate(step, state, warm=False)
+        state, problem = self._on_sample(self.pipeline, step, state), self.pipeline.problem
+        if _is_builtin(step, "kmedoids") and not self.sample.whole and problem.effort != "fast":
+            return polish(self.passes, problem, self._presort(state))
+        return state
 
     def finish(self, state: State, *, reseed: bool) -> State:
         """Total the clusters over all rows, see to empty ones if `reseed`, and sort by size."""
@@ -71,19 +80,31 @@ class Refinement:
             elif not self.as_given and (np.diff(order) < 0).any():
                 state = state.select(order)
             else:
-                return replace(state, totals=totals)
+                return state.replace(totals=totals)
 
-    def _on_sample(self, step: Step, state: State) -> State:
-        found = self.pipeline.refine([step], Outcome(state.centers, {}, {}))
+    def _iterate(self, step: Step, state: State, *, warm: bool) -> State:
+        """Lloyd passes; if `warm`, from where the refiner ends on the sample."""
+        report = self.pipeline.progress.of(step.stage.name)
+        report(0.0)
+        if warm:
+            quiet = replace(self.pipeline, progress=Progress(False))
+            state = self._presort(self._on_sample(quiet, step, state)).replace(n_iter=state.n_iter)
+        stop = _stop(step, self.pipeline.problem.effort, warm)
+        state = lloyd(self.passes, state, stop, not self.as_given, report)
+        report(1.0)
+        return state
+
+    def _on_sample(self, pipeline: Pipeline, step: Step, state: State) -> State:
+        found = pipeline.refine([step], Outcome(state.centers, {}, {}))
+        medoids = None if found.medoids is None else self.sample.select(found.medoids)
         n_iter = state.n_iter + found.n_iter
-        return State(found.centers, state.origins, found.medoids, None, n_iter, found.converged)
+        return State(found.centers, state.origins, medoids, None, n_iter, found.converged)
 
     def _presort(self, state: State) -> State:
         """Guess the order by size from the sample. A right guess saves a pass."""
         if self.as_given or state.totals is not None:
             return state
-        sizes = _native.assign(self.pipeline.problem, state.centers, False).sizes
-        return state.select(by_size(sizes))
+        return state.select(by_size(kernels.assign(self.pipeline.problem, state.centers).sizes))
 
     def _mend(self, state: State, empty: Indices) -> State:
         """Move the centres of empty clusters to far-off rows, or else drop them."""
@@ -92,7 +113,7 @@ class Refinement:
             centers = state.centers.copy()
             centers[empty[: len(points)]] = points
             if not np.array_equal(centers, state.centers):
-                return replace(state, centers=centers, totals=None)
+                return state.replace(centers=centers, totals=None)
         k = len(state.centers)
         warn(f"only {k - len(empty)} of the {k} centres have rows; the rest are dropped")
         return state.select(np.delete(np.arange(k), empty))

@@ -27,6 +27,14 @@ class Sample:
     whole: bool = True
 
     @classmethod
+    def of(cls, block: Block, rows: Indices) -> "Sample":
+        """Some rows of the block's problem, with their own weights."""
+        weights, whole = block.weights_of(rows), len(rows) == block.problem.shape[0]
+        rows = rows if block.kept is None else block.kept[rows]
+        places = np.column_stack([np.full_like(rows, block.index), rows])
+        return cls(block.rows[rows], weights, places, whole)
+
+    @classmethod
     def join(cls, samples: list["Sample"]) -> "Sample":
         return cls(
             np.concatenate([sample.rows for sample in samples]),
@@ -54,20 +62,9 @@ class _Survey:
     seed: int
 
     def visit(self, block: Block) -> tuple[Sample, Sample]:
-        problem = block.problem
-
-        def pick(rows: Indices, weights: Floats) -> Sample:
-            whole = len(rows) == problem.shape[0]
-            rows = rows if block.kept is None else block.kept[rows]
-            places = np.column_stack([np.full_like(rows, block.index), rows])
-            return Sample(block.rows[rows], weights, places, whole)
-
-        summary, distinct = self._summarize(problem, 0, block.index), self._distinct(problem)
-        own = problem.sample_weight
-        return (
-            pick(summary.rows, summary.weights),
-            pick(distinct, np.ones(len(distinct)) if own is None else own[distinct]),
-        )
+        summary = self._summarize(block.problem, 0, block.index)
+        sample = replace(Sample.of(block, summary.rows), weights=summary.weights)
+        return sample, Sample.of(block, self._distinct(block.problem))
 
     def merge(self, values: list[tuple[Sample, Sample]]) -> tuple[Sample, Sample]:
         if len(values) == 1:

@@ -8,7 +8,7 @@ import numpy as np
 from qframe import _native, kernels
 from qframe._contract import Problem
 from qframe._dask.passes import Block
-from qframe._types import Floats, Labels
+from qframe._types import Floats, Indices, Labels, Rows
 
 _CHUNK_VALUES = 1 << 18
 
@@ -49,11 +49,20 @@ class Totals:
     """What the rows add up to when each is given to its nearest centre."""
 
     sizes: Floats
-    inertia: float
+    errors: Floats
     # Zero for an empty cluster, and not put back on the sphere under the cosine metric.
-    means: Floats | None
-    moved: float
-    moments: Moments | None
+    means: Floats | None = None
+    # The weight that changed cluster, where that is known.
+    moved: float = np.inf
+    moments: Moments | None = None
+
+    @property
+    def inertia(self) -> float:
+        return float(self.errors.sum())
+
+    @staticmethod
+    def merge(values: list["Totals"]) -> "Totals":
+        return reduce(Totals.__add__, values)
 
     def __add__(self, other: "Totals") -> "Totals":
         sizes, means, moments = self.sizes + other.sizes, None, None
@@ -63,15 +72,15 @@ class Totals:
             means = self.means + share[:, None] * (other.means - self.means)
         if self.moments is not None and other.moments is not None:
             moments = self.moments + other.moments
-        return Totals(sizes, self.inertia + other.inertia, means, self.moved + other.moved, moments)
+        return Totals(sizes, self.errors + other.errors, means, self.moved + other.moved, moments)
 
 
 @dataclass(frozen=True)
 class Assign:
     """Yields the totals of `centers`, with the parts that are asked for.
 
-    With `previous` centres it finds the weight that changed cluster. Labelling the rows a second
-    time costs less than it seems: workers keep nothing between passes, so a lost one loses nothing.
+    With `previous` centres it finds the weight that changed cluster. That labels the rows twice,
+    but lets workers keep nothing between passes, so that a lost worker loses nothing.
     """
 
     centers: Floats
@@ -89,19 +98,29 @@ class Assign:
             means = kernels.means(flat, labels, np.zeros_like(self.centers))
         if self.previous is not None:
             changed = labels != kernels.nearest(problem, self.previous)
-            moved = np.count_nonzero(changed) if weights is None else weights[changed].sum()
+            moved = float(changed.sum() if weights is None else weights[changed].sum())
         if self.moments:
             moments = Moments.of(_flat(problem, None))
-        return Totals(partition.sizes, partition.inertia, means, float(moved), moments)
+        return Totals(partition.sizes, partition.errors, means, moved, moments)
 
     def merge(self, values: list[Totals]) -> Totals:
-        return reduce(Totals.__add__, values)
+        return Totals.merge(values)
 
 
 def _flat(problem: Problem, weights: Floats | None) -> Problem:
     """The rows of `problem` as plain Euclidean points."""
     dataset = _native.Dataset(problem.X, weights, False, problem.n_threads)
     return problem.replace(dataset=dataset, metric="euclidean")
+
+
+def squared_gaps(problem: Problem, labels: Labels, points: Floats) -> Floats:
+    """The squared Euclidean distance from each row to the point that its label names."""
+    gaps, step = np.empty(len(labels)), max(1, _CHUNK_VALUES // problem.shape[1])
+    for start in range(0, len(gaps), step):
+        rows = np.arange(start, min(start + step, len(gaps)))
+        offsets = kernels.take(problem, rows) - points[labels[rows]]
+        gaps[rows] = np.einsum("ij,ij->i", offsets, offsets)
+    return gaps
 
 
 @dataclass(frozen=True)
@@ -122,24 +141,23 @@ class FindStrays:
     count: int
 
     def visit(self, block: Block) -> Strays:
-        problem, (n_rows, n_columns) = block.problem, block.problem.shape
-        labels, weights = kernels.nearest(problem, self.centers), problem.sample_weight
-        step, found = max(1, _CHUNK_VALUES // n_columns), []
-        for start in range(0, n_rows, step):
-            rows = np.arange(start, min(start + step, n_rows))
-            points = kernels.take(problem, rows)
-            costs = np.square(points - self.centers[labels[rows]]).sum(axis=1)
-            own = np.ones(len(rows)) if weights is None else weights[rows]
-            found = [self.merge([*found, Strays(points, costs, own, labels[rows])])]
-        return found[0]
+        problem, labels = block.problem, kernels.nearest(block.problem, self.centers)
+        costs = squared_gaps(problem, labels, self.centers)
+        rows = self._costliest(problem.dataset.values, costs)
+        points = kernels.take(problem, rows)
+        return Strays(points, costs[rows], block.weights_of(rows), labels[rows])
 
     def merge(self, values: list[Strays]) -> Strays:
-        columns = zip(*(vars(strays).values() for strays in values), strict=True)
-        points, costs, weights, labels = map(np.concatenate, columns)
+        fields = zip(*(vars(strays).values() for strays in values), strict=True)
+        points, costs, weights, labels = map(np.concatenate, fields)
+        rows = self._costliest(points, costs)
+        return Strays(points[rows], costs[rows], weights[rows], labels[rows])
+
+    def _costliest(self, points: Rows, costs: Floats) -> Indices:
         left, chosen = costs.copy(), list[int]()
         while len(chosen) < self.count and left.any():
             row = int(left.argmax())
             chosen.append(row)
             tied = np.flatnonzero(left == left[row])
             left[tied[(points[tied] == points[row]).all(axis=1)]] = 0
-        return Strays(points[chosen], costs[chosen], weights[chosen], labels[chosen])
+        return np.array(chosen, np.int64)

@@ -6,7 +6,7 @@ use qframe_core::density::Field;
 use qframe_core::init;
 use qframe_core::sampling::rng;
 
-use crate::arrays::{Table, Vector, from_matrix};
+use crate::arrays::{Table, Vector, from_indices, from_matrix};
 use crate::job::Job;
 
 fn sample_size(problem: &Job, asked: Option<usize>, k: Option<usize>) -> PyResult<usize> {
@@ -31,6 +31,33 @@ fn s_kmeans(
     Ok((from_matrix(py, start.centers)?, potential, start.sigma, start.threshold))
 }
 
+/// The centres, their peak rows, each row's mass and distance, and sigma.
+type DecisionGraph<'py> = (Table<'py>, Vector<'py, i64>, Vector<'py, f64>, Vector<'py, f64>, f64);
+
+#[pyfunction]
+fn data_mass(
+    problem: Job<'_>,
+    k: Option<usize>,
+    sigma: Option<f64>,
+    shift: bool,
+    size: Option<usize>,
+    seed: u64,
+) -> PyResult<DecisionGraph<'_>> {
+    let (py, sample_size) = (problem.py(), sample_size(&problem, size, k)?);
+    let options = init::data_mass::Options { sigma, shift, sample_size };
+    let found = problem
+        .run(|ctx, data| init::data_mass::data_mass(ctx, data, k, options, &mut rng(seed)))?;
+    let [mass, distance] = [found.mass, found.distance].map(|all| PyArray1::from_vec(py, all));
+    Ok((
+        from_matrix(py, found.centers)?,
+        from_indices(py, found.peaks),
+        mass,
+        distance,
+        found.sigma,
+    ))
+}
+
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(data_mass, module)?)?;
     module.add_function(wrap_pyfunction!(s_kmeans, module)?)
 }

@@ -174,6 +174,16 @@ impl Field {
         Ok(quantile(radii.into_iter(), 0.5).max(f64::from(f32::MIN_POSITIVE).sqrt() / self.scale))
     }
 
+    /// The weight of an average one of `k` clusters.
+    pub fn cluster_weight(&self, k: usize) -> f64 {
+        self.weights.iter().sum::<f64>() / k as f64
+    }
+
+    /// The typical radius that holds half of an average one of `k` clusters.
+    pub fn cluster_radius(&self, ctx: &Context, k: usize) -> Result<f64> {
+        self.typical_radius(ctx, self.len() / (2 * k))
+    }
+
     /// What `task` makes of each of `targets` and the points near it: all within `reach`, and some
     /// beyond. `ranks` is empty or has a number for each point. Targets are best listed in order.
     pub(super) fn visit<R: Send>(

@@ -4,6 +4,7 @@
 //! cost is never quadratic in the number of rows.
 
 mod field;
+mod modes;
 mod near;
 mod peaks;
 #[cfg(test)]
@@ -11,5 +12,6 @@ mod tests;
 mod tree;
 
 pub use field::{Field, Sums, quantile};
+pub use modes::{merge_down, shift_to_modes};
 pub use near::Near;
-pub use peaks::{Standing, standings};
+pub use peaks::{Standing, affordable_strays, standings, strays};

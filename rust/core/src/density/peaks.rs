@@ -1,10 +1,14 @@
 //! How far each point stands from any denser one (Rodriguez and Laio, 2014).
 
 use super::{Field, Near, Sums};
-use crate::{Context, Result};
+use crate::kernels::squared_distance;
+use crate::structure::merge_inseparable;
+use crate::{Context, Matrix, Result};
 
 /// It takes about this many rows to make a group.
-const FEWEST_ROWS: usize = 3;
+const FEWEST_ROWS: f64 = 3.0;
+/// A far group of more rows than this is a cluster, which the valley test can see.
+const MOST_STRAY_ROWS: f64 = 8.0;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Standing {
@@ -12,11 +16,22 @@ pub struct Standing {
     pub rank: usize,
     /// To the nearest denser point; for the densest, to the farthest point.
     pub distance: f64,
-    /// The weight within that distance times its square: roughly the error that a centre here
-    /// would save. Unlike density, this is large for a small or thin cluster that lies apart.
-    pub pull: f64,
+    /// The weight within that distance, and about how many sampled rows that is.
+    weight: f64,
+    rows: f64,
+}
+
+impl Standing {
+    /// Roughly the error that a centre here would save. Unlike density, this is large for a small
+    /// or thin cluster that lies apart.
+    pub fn pull(&self) -> f64 {
+        self.weight * self.distance * self.distance
+    }
+
     /// Whether the point is the densest of a group, and so no lone outlier.
-    pub leads: bool,
+    pub fn leads(&self) -> bool {
+        self.rows >= FEWEST_ROWS
+    }
 }
 
 /// Each point's standing, given its kernel `sums`. Most find a denser point within `reach`, and
@@ -40,12 +55,47 @@ pub fn standings(ctx: &Context, field: &Field, sums: &[Sums], reach: f64) -> Res
         settled.then_some(Standing {
             rank: ranks[point] as usize,
             distance,
-            pull: (weight + field.weights[point]) * distance * distance,
-            leads: count as f64 + copies.round().max(1.0) >= FEWEST_ROWS as f64,
+            weight: weight + field.weights[point],
+            rows: count as f64 + copies.round().max(1.0),
         })
     };
     let local = field.visit(&ctx.part(0.0, 0.9), &all, reach, &ranks, measure)?;
     let open: Vec<usize> = all.into_iter().filter(|&point| local[point].is_none()).collect();
     let mut global = field.visit(ctx, &open, f64::INFINITY, &ranks, measure)?.into_iter();
     Ok(local.into_iter().filter_map(|standing| standing.or_else(|| global.next()?)).collect())
+}
+
+/// Points so far from all `centers` that each would drag the mean of a cluster out of it, the
+/// worst first. One point speaks for a few that lie together.
+pub fn strays(
+    ctx: &Context,
+    field: &Field,
+    standings: &[Standing],
+    centers: &Matrix,
+) -> Result<Vec<usize>> {
+    let limit = field.cluster_weight(centers.len()) * field.cluster_radius(ctx, centers.len())?;
+    let is_stray = |&point: &usize| {
+        let Standing { distance, weight, rows, .. } = standings[point];
+        let drags = |distance: f64| weight * distance > limit;
+        let apart = |center| squared_distance(field.points.row(point), center).sqrt();
+        rows <= MOST_STRAY_ROWS && drags(distance) && centers.rows().map(apart).all(drags)
+    };
+    let mut strays: Vec<usize> = (0..field.len()).filter(is_stray).collect();
+    strays.sort_by(|&a, &b| standings[b].pull().total_cmp(&standings[a].pull()));
+    Ok(strays)
+}
+
+/// As many of the [`strays`] as there are `centers` to spare, which no valley sets apart.
+pub fn affordable_strays(
+    ctx: &Context,
+    field: &Field,
+    standings: &[Standing],
+    centers: &Matrix,
+) -> Result<Vec<usize>> {
+    let mut strays = strays(ctx, field, standings, centers)?;
+    if !strays.is_empty() {
+        let needed = merge_inseparable(ctx, &field.as_data(), centers)?.len().max(1);
+        strays.truncate(centers.len().saturating_sub(needed));
+    }
+    Ok(strays)
 }

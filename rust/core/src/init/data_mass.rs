@@ -1,1 +1,161 @@
-//! The `data_mass` initializer.
+//! Data mass clustering (Li, Wang, Geng and Wang, 2019): centres are the rows that are both heavy
+//! and far from any heavier row.
+//!
+//! The paper picks them by eye. Here too many are picked, and then merged.
+
+use crate::density::{
+    Field, Standing, Sums, affordable_strays, merge_down, shift_to_modes, standings, strays,
+};
+use crate::error::require;
+use crate::structure::merge_inseparable;
+use crate::{Context, Data, Matrix, Result, Rng};
+
+/// Each point should have about this many others within a few `sigma`.
+const FEWEST_NEIGHBOURS: usize = 8;
+/// `sigma` stays below the radius of a cluster among this many, lest it blur them together.
+const RESOLVED_CLUSTERS: usize = 32;
+/// How many values of `sigma` are compared.
+const TRIALS: usize = 12;
+const SHIFTS: usize = 5;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    pub sigma: Option<f64>,
+    /// Whether centres move from their peak rows to the modes of their clusters.
+    pub shift: bool,
+    pub sample_size: usize,
+}
+
+pub struct DecisionGraph {
+    pub centers: Matrix,
+    /// The row that stands out most in each cluster.
+    pub peaks: Vec<usize>,
+    /// These two have an entry for each row, which is NaN outside the sample.
+    pub mass: Vec<f64>,
+    pub distance: Vec<f64>,
+    pub sigma: f64,
+}
+
+/// Finds `k` centres, or as many as valleys separate. The data must have `k` distinct rows.
+pub fn data_mass(
+    ctx: &Context,
+    data: &Data,
+    k: Option<usize>,
+    options: Options,
+    rng: &mut Rng,
+) -> Result<DecisionGraph> {
+    let least = k.unwrap_or(1);
+    let field = Field::new(&ctx.part(0.0, 0.2), data, options.sample_size, least, rng)?;
+    require((1..=field.len()).contains(&least), || format!("X has no {least} distinct rows"))?;
+    let spacing = field.typical_radius(ctx, FEWEST_NEIGHBOURS)?;
+    let sigma = options.sigma.map_or_else(|| least_entropy(ctx, &field, spacing), Ok)?;
+    let sums = field.sums(&ctx.part(0.2, 0.5), sigma)?;
+    let standings = standings(&ctx.part(0.5, 0.8), &field, &sums, 2.0 * spacing)?;
+    let graph = Graph::new(&field, &sums, &standings);
+
+    let ctx = &ctx.part(0.8, 1.0);
+    let centers = match k {
+        Some(k) => graph.exactly(ctx, k)?,
+        None => graph.separate(ctx, data)?,
+    };
+    let cells = shift_to_modes(ctx, &field, centers, SHIFTS)?;
+    let mut peaks = vec![None; cells.centers.len()];
+    for &point in &graph.by_product {
+        peaks[cells.labels[point] as usize].get_or_insert(point);
+    }
+    let peaks: Vec<usize> = peaks.into_iter().flatten().map(|point| field.rows[point]).collect();
+    // A later copy of a row is at no distance from the first.
+    let distance =
+        |row, point: usize| if row == field.rows[point] { standings[point].distance } else { 0.0 };
+    Ok(DecisionGraph {
+        centers: if options.shift { cells.centers } else { data.gather(peaks.iter().copied()) },
+        peaks,
+        mass: field.for_every_row(|_, point| sums[point].total),
+        distance: field.for_every_row(distance),
+        sigma,
+    })
+}
+
+/// The `sigma` at which the masses, as shares of their total, have the least entropy (Wang, Gan,
+/// Li and Li, 2011), and so differ most.
+fn least_entropy(ctx: &Context, field: &Field, spacing: f64) -> Result<f64> {
+    let (low, high) = (spacing / 2.0, field.cluster_radius(ctx, RESOLVED_CLUSTERS)?.max(spacing));
+    let sigma = |trial: usize| low * (high / low).powf(trial as f64 / (TRIALS - 1) as f64);
+    let total = field.cluster_weight(1);
+    let probes = field.probe(ctx, |point, near| {
+        let mass = |trial| field.sums_at(point, near, sigma(trial)).total / total;
+        (field.weights[point] / total, std::array::from_fn::<_, TRIALS, _>(mass))
+    })?;
+    let entropy = |trial: usize| {
+        let masses = || probes.iter().map(|(weight, masses)| (weight, masses[trial]));
+        let sum: f64 = masses().map(|(weight, mass)| weight * mass).sum();
+        -masses().map(|(weight, mass)| weight * mass / sum * (mass / sum).ln()).sum::<f64>()
+    };
+    Ok(sigma((0..TRIALS).min_by(|&a, &b| entropy(a).total_cmp(&entropy(b))).unwrap_or(0)))
+}
+
+struct Graph<'a> {
+    field: &'a Field,
+    standings: &'a [Standing],
+    /// The points by falling mass times distance.
+    by_product: Vec<usize>,
+    /// The points, likeliest centre first. The first `leaders` are the densest of some group.
+    candidates: Vec<usize>,
+    leaders: usize,
+}
+
+impl<'a> Graph<'a> {
+    fn new(field: &'a Field, sums: &[Sums], standings: &'a [Standing]) -> Self {
+        let by_falling = |score: &dyn Fn(usize) -> f64| {
+            let mut scored: Vec<_> = (0..field.len()).map(|point| (score(point), point)).collect();
+            scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+            scored.into_iter().map(|(_, point)| point).collect::<Vec<_>>()
+        };
+        let by_product = by_falling(&|point| sums[point].total * standings[point].distance);
+        // The product overlooks small and thin clusters, so the two rankings take turns.
+        let by_pull = by_falling(&|point| standings[point].pull());
+        let mut seen = vec![false; field.len()];
+        let turns = by_product.iter().zip(&by_pull).flat_map(|(&a, &b)| [a, b]);
+        let (mut candidates, others): (Vec<usize>, Vec<usize>) = turns
+            .filter(|&point| !std::mem::replace(&mut seen[point], true))
+            .partition(|&point| standings[point].leads());
+        let leaders = candidates.len();
+        candidates.extend(others);
+        Self { field, standings, by_product, candidates, leaders }
+    }
+
+    fn top(&self, count: usize) -> Matrix {
+        self.field.points.select(self.candidates[..count].iter().copied())
+    }
+
+    fn with_points(&self, mut centers: Matrix, points: &[usize]) -> Matrix {
+        points.iter().for_each(|&point| centers.push(self.field.points.row(point)));
+        centers
+    }
+
+    fn exactly(&self, ctx: &Context, k: usize) -> Result<Matrix> {
+        let count = (2 * k + 8).min(self.leaders).max(k);
+        let cells = shift_to_modes(ctx, self.field, self.top(count), 1)?;
+        let centers = merge_down(ctx, cells.clone(), k)?;
+        let strays = affordable_strays(ctx, self.field, self.standings, &centers)?;
+        if strays.is_empty() {
+            return Ok(centers);
+        }
+        Ok(self.with_points(merge_down(ctx, cells, k - strays.len())?, &strays))
+    }
+
+    /// One centre for each cluster that valleys set apart, and one for each stray.
+    fn separate(&self, ctx: &Context, data: &Data) -> Result<Matrix> {
+        let mut count = self.field.len().isqrt();
+        loop {
+            let candidates = self.top(count.min(self.leaders).max(1));
+            let centers = merge_inseparable(ctx, data, &candidates)?;
+            // While most candidates prove real, there may be more.
+            if count >= self.leaders || 3 * centers.len() <= 2 * count {
+                let strays = strays(ctx, self.field, self.standings, &centers)?;
+                return Ok(self.with_points(centers, &strays));
+            }
+            count *= 2;
+        }
+    }
+}

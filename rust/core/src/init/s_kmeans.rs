@@ -5,8 +5,9 @@
 
 use std::f64::consts::SQRT_2;
 
-use crate::density::{Field, Sums, standings};
+use crate::density::{Field, Standing, affordable_strays, standings};
 use crate::error::require;
+use crate::kernels::squared_distance;
 use crate::partition::Objective;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
@@ -46,50 +47,92 @@ pub fn s_kmeans(
 ) -> Result<Start> {
     let field = Field::new(&ctx.part(0.0, 0.2), data, options.sample_size, k, rng)?;
     require((1..=field.len()).contains(&k), || format!("X does not have {k} distinct rows"))?;
-    let radius = field.typical_radius(ctx, field.len() / (2 * k))?;
+    let radius = field.cluster_radius(ctx, k)?;
     let sigma = options.sigma.unwrap_or(SIGMA_PER_RADIUS * radius);
     let sums = field.sums(&ctx.part(0.2, 0.6), SQRT_2 * sigma)?;
     let potential = |point: usize| sums[point].moment / sums[point].total;
 
-    let most = options.threshold.map_or_else(|| mean_distance(ctx, &field), Ok)?;
-    let rungs = if options.threshold.is_some() { 1 } else { RUNGS };
-    let mut walks = Vec::new();
-    for mut queue in shortlists(&ctx.part(0.6, 0.9), &field, &sums, k, radius)? {
+    let standings = standings(&ctx.part(0.6, 0.9), &field, &sums, radius)?;
+    let mut queues = shortlists(&field, &standings, k, radius);
+    for queue in &mut queues {
         queue.sort_by(|&a, &b| potential(a).total_cmp(&potential(b)));
-        let walker = Walker { ctx, queue: field.points.select(queue), k };
-        let mut threshold = most.min(2.0 * SHRINK * walker.first_fit(most, 0.5)?.1);
-        for _ in 0..rungs {
-            let (centers, fitted) = walker.first_fit(threshold, SHRINK)?;
-            let found = Partition::assign(ctx, &field.as_data(), centers, Objective::Squares)?;
-            walks.push((found.inertia(), found.centers, fitted));
-            threshold = fitted * SHRINK;
-        }
     }
-    let best = walks.into_iter().min_by(|a, b| a.0.total_cmp(&b.0));
-    let (_, centers, threshold) = best.expect("there is at least one walk");
+    let ladder = match options.threshold {
+        Some(threshold) => (threshold, 1),
+        None => (mean_distance(ctx, &field)?, RUNGS),
+    };
+    let votes = votes(&field, &standings, radius);
+    let judges = field.as_data().with_weights(Some(&votes));
+    let (mut centers, mut threshold) = best_walk(ctx, &judges, &queues, k, ladder)?;
+    let strays = affordable_strays(ctx, &field, &standings, &centers)?;
+    if !strays.is_empty() {
+        (centers, threshold) = best_walk(ctx, &judges, &queues, k - strays.len(), ladder)?;
+        add_decoys(&field, &queues[0], &strays, &mut centers);
+    }
     let potential = field.for_every_row(|_, point| potential(point));
     Ok(Start { centers, potential, sigma, threshold })
 }
 
+/// The weights by which walks are compared. A lone row counts for less the farther out it is, or
+/// its error would drown that of all the clusters.
+fn votes(field: &Field, standings: &[Standing], radius: f64) -> Vec<f64> {
+    let vote = |(weight, standing): (&f64, &Standing)| match standing.leads() {
+        true => *weight,
+        false => weight * (radius / standing.distance).powi(2).clamp(f64::MIN_POSITIVE, 1.0),
+    };
+    field.weights.iter().zip(standings).map(vote).collect()
+}
+
+/// The centres and the threshold of the walk with the least error, among the `rungs` largest
+/// thresholds up to `most` at which `k` centres fit.
+fn best_walk(
+    ctx: &Context,
+    judges: &Data,
+    queues: &[Vec<usize>],
+    k: usize,
+    (most, rungs): (f64, usize),
+) -> Result<(Matrix, f64)> {
+    let mut best = (Matrix::zeros(0, judges.dims()), most);
+    let mut least_error = None;
+    for queue in queues {
+        let walker = Walker { ctx, queue: judges.gather(queue.iter().copied()), k };
+        let mut threshold = most.min(2.0 * SHRINK * walker.first_fit(most, 0.5)?.1);
+        for _ in 0..rungs {
+            let (centers, fitted) = walker.first_fit(threshold, SHRINK)?;
+            let found = Partition::assign(ctx, judges, centers, Objective::Squares)?;
+            let error = found.inertia();
+            if least_error.is_none_or(|least| error < least) {
+                (least_error, best) = (Some(error), (found.centers, fitted));
+            }
+            threshold = fitted * SHRINK;
+        }
+    }
+    Ok(best)
+}
+
+/// Lloyd's algorithm gives a stray the centre nearest to it. Adding the nearest of the `dense`
+/// points as that centre leaves the clusters with theirs.
+fn add_decoys(field: &Field, dense: &[usize], strays: &[usize], centers: &mut Matrix) {
+    for &stray in strays {
+        let points = dense.iter().map(|&point| field.points.row(point));
+        let unused = points.filter(|point| centers.rows().all(|center| center != *point));
+        let gap = |point: &[f64]| squared_distance(point, field.points.row(stray));
+        let nearest = unused.min_by(|a, b| gap(a).total_cmp(&gap(b)));
+        centers.push(nearest.expect("at least k points are dense"));
+    }
+}
+
 /// Lists of at least `k` points that may become centres: the dense ones, and those together with
 /// the leaders of thin groups. Only a walk can tell whether these are small clusters or noise.
-fn shortlists(
-    ctx: &Context,
-    field: &Field,
-    sums: &[Sums],
-    k: usize,
-    radius: f64,
-) -> Result<Vec<Vec<usize>>> {
-    let standings = standings(ctx, field, sums, radius)?;
+fn shortlists(field: &Field, standings: &[Standing], k: usize, radius: f64) -> Vec<Vec<usize>> {
     let count = (((1.0 - THIN_SHARE) * field.len() as f64) as usize).max(k);
     let (dense, mut thin): (Vec<usize>, Vec<usize>) =
         (0..field.len()).partition(|&point| standings[point].rank < count);
     // A thin group stays if a centre does about as much good there as by halving a cluster.
-    let cluster_weight = field.weights.iter().sum::<f64>() / k as f64;
-    let worthwhile = cluster_weight * radius * radius / (4 * field.points.dims()) as f64;
-    thin.retain(|&point| standings[point].leads && standings[point].pull > worthwhile);
+    let worthwhile = field.cluster_weight(k) * radius * radius / (4 * field.points.dims()) as f64;
+    thin.retain(|&point| standings[point].leads() && standings[point].pull() > worthwhile);
     let both = (!thin.is_empty()).then(|| [&dense[..], &thin].concat());
-    Ok([dense].into_iter().chain(both).collect())
+    [dense].into_iter().chain(both).collect()
 }
 
 /// The mean distance between two rows, from the probes' distances to all the rest.

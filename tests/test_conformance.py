@@ -5,6 +5,7 @@ import pytest
 
 import qframe
 from qframe import kernels, testing
+from qframe.testing._samples import groups
 
 CHECKS_OF = {"initializer": testing.initializer_checks, "refiner": testing.refiner_checks}
 CHECKS = [check for info in qframe.plugins() for check in CHECKS_OF[info.kind](info.name)]
@@ -22,6 +23,22 @@ def test_a_plugin_that_cannot_find_k_is_told_it(info):
     X = np.random.default_rng(0).normal(size=(300, 2)) + 20 * np.tile(np.eye(3, 2), (100, 1))
     argument = "init" if info.kind == "initializer" else "refine"
     assert qframe.run(X, **{argument: info.name}).n_clusters == 3
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        info.name
+        for info in qframe.plugins()
+        if (info.package, info.kind) == ("qframe-cluster", "initializer") and info.name != "random"
+    ],
+)
+def test_built_ins_find_the_clean_groups_and_so_are_held_to_the_hard_ones(name):
+    assert all(
+        check._subject.finds(groups())
+        for check in testing.initializer_checks(name)
+        if check.name == "far_outlier"
+    )
 
 
 def first_rows(problem, *, step=1):

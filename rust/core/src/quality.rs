@@ -9,15 +9,13 @@ use fearless_simd::{dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 use rand::RngExt;
 
-use crate::data::with_values;
 use crate::error::require;
-use crate::kernels::widen;
-use crate::metric::Ruler;
+use crate::metric::panel::{Line, ROWS, differences};
+use crate::metric::sphere::{kilometres, unit_vector};
+use crate::metric::{Ruler, entry};
 use crate::{Context, Data, Matrix, Metric, Result, Rng, sampling};
 
 const LANES: usize = 8;
-/// Rows are scored this many at a time, which shares the loads of the rows they are held against.
-const BATCH: usize = 4;
 /// However small a cluster is, about this many of its rows are in a sample.
 const LEAST_PER_CLUSTER: f64 = 24.0;
 
@@ -157,7 +155,7 @@ struct Panel<'a> {
     metric: Metric,
     dims: usize,
     /// For each block, `dims` vectors: one coordinate of each of its rows.
-    coordinates: Vec<[f64; LANES]>,
+    coordinates: Vec<Line<[f64; LANES]>>,
     rows: Vec<[usize; LANES]>,
     weights: Vec<[f64; LANES]>,
     clusters: Vec<Cluster>,
@@ -194,49 +192,37 @@ impl<'a> Panel<'a> {
     fn push_block(&mut self, block: &[Member]) {
         let rows: [usize; LANES] = array::from_fn(|lane| block[lane % block.len()].row);
         let points = rows.map(|row| self.point(row));
-        self.coordinates.extend((0..self.dims).map(|dim| array::from_fn(|at| points[at][dim])));
+        let line = |dim: usize| Line(array::from_fn(|lane| points[lane][dim]));
+        self.coordinates.extend((0..self.dims).map(line));
         self.weights.push(array::from_fn(|lane| block.get(lane).map_or(0.0, |row| row.weight)));
         self.rows.push(rows);
     }
 
-    /// A row's coordinates. A place on the globe becomes a point on a sphere of diameter one.
     fn point(&self, row: usize) -> Vec<f64> {
-        let values = || self.data.gather([row]).into_values();
         match self.metric {
             Metric::Precomputed => Vec::new(),
-            Metric::Haversine => {
-                let angles = values();
-                let [north, east] = [angles[0], angles[1]].map(|a| a.to_radians().sin_cos());
-                vec![north.1 * east.1 / 2.0, north.1 * east.0 / 2.0, north.0 / 2.0]
-            }
-            _ => values(),
+            Metric::Haversine => unit_vector(self.data.gather([row]).row(0)).to_vec(),
+            _ => self.data.gather([row]).into_values(),
         }
     }
 
     /// From each of `batch` to each row of a block, up to a factor that no silhouette depends on.
     #[inline(always)]
-    fn distances<S: Simd>(&self, simd: S, batch: &Batch, block: usize) -> [f64x8<S>; BATCH] {
-        let mut sums = [f64x8::splat(simd, 0.0); BATCH];
-        let columns = &self.coordinates[block * self.dims..][..self.dims];
-        for (column, own) in columns.iter().zip(&batch.coordinates) {
-            let column = f64x8::from_slice(simd, column);
-            for nth in 0..BATCH {
-                let difference = column - own[nth];
-                sums[nth] = match self.metric {
-                    Metric::Manhattan => sums[nth] + difference.abs(),
-                    _ => difference.mul_add(difference, sums[nth]),
-                };
-            }
-        }
+    fn distances<S: Simd>(&self, simd: S, batch: &Batch, block: usize) -> [f64x8<S>; ROWS] {
+        let lines = &self.coordinates[block * self.dims..][..self.dims];
+        let points = batch.points.each_ref().map(Vec::as_slice);
+        let mut sums = match self.metric {
+            Metric::Manhattan => differences::<S, f64x8<S>, false>(simd, lines, points),
+            _ => differences::<S, f64x8<S>, true>(simd, lines, points),
+        };
         for (sum, row) in sums.iter_mut().zip(batch.rows) {
             *sum = match self.metric {
                 Metric::Cosine | Metric::Manhattan => *sum,
                 Metric::Euclidean => sum.sqrt(),
-                Metric::Haversine => f64x8::from_fn(simd, |lane| sum[lane].sqrt().min(1.0).asin()),
-                Metric::Precomputed => f64x8::from_fn(simd, |lane| {
-                    let at = row * self.data.dims() + self.rows[block][lane];
-                    with_values!(self.data.values(), all => widen(all[at]))
-                }),
+                Metric::Haversine => f64x8::from_fn(simd, |lane| kilometres(sum[lane])),
+                Metric::Precomputed => {
+                    f64x8::from_fn(simd, |lane| entry(self.data, row, self.rows[block][lane]))
+                }
             };
         }
         sums
@@ -245,28 +231,26 @@ impl<'a> Panel<'a> {
 
 /// Rows that are scored together.
 struct Batch {
-    rows: [usize; BATCH],
-    coordinates: Vec<[f64; BATCH]>,
+    rows: [usize; ROWS],
+    points: [Vec<f64>; ROWS],
 }
 
 impl Batch {
     fn new(panel: &Panel, members: &[Member]) -> Self {
-        let rows: [usize; BATCH] = array::from_fn(|nth| members[nth % members.len()].row);
-        let points = rows.map(|row| panel.point(row));
-        let coordinates = (0..panel.dims).map(|dim| array::from_fn(|at| points[at][dim])).collect();
-        Self { rows, coordinates }
+        let rows: [usize; ROWS] = array::from_fn(|nth| members[nth % members.len()].row);
+        Self { rows, points: rows.map(|row| panel.point(row)) }
     }
 }
 
 /// The sum of the members' silhouettes, each times its vote.
 #[simd]
 fn total_score<S: Simd>(simd: S, ctx: &Context, panel: &Panel, members: &[Member]) -> Result<f64> {
-    let batches: Vec<_> = members.chunks(BATCH).map(|batch| Batch::new(panel, batch)).collect();
-    let mut sums = vec![[f64x8::splat(simd, 0.0); BATCH]; batches.len()];
+    let batches: Vec<_> = members.chunks(ROWS).map(|batch| Batch::new(panel, batch)).collect();
+    let mut sums = vec![[f64x8::splat(simd, 0.0); ROWS]; batches.len()];
     // Each member's mean distance to its own cluster, and to the nearest other one.
     let mut means = vec![(f64::NAN, f64::INFINITY); members.len()];
     for cluster in &panel.clusters {
-        sums.fill([f64x8::splat(simd, 0.0); BATCH]);
+        sums.fill([f64x8::splat(simd, 0.0); ROWS]);
         for block in cluster.blocks.clone() {
             if block % 256 == 255 {
                 ctx.check()?;
@@ -274,7 +258,7 @@ fn total_score<S: Simd>(simd: S, ctx: &Context, panel: &Panel, members: &[Member
             let weights = f64x8::from_slice(simd, &panel.weights[block]);
             for (batch, sums) in batches.iter().zip(&mut sums) {
                 let distances = panel.distances(simd, batch, block);
-                for nth in 0..BATCH {
+                for nth in 0..ROWS {
                     sums[nth] = distances[nth].mul_add(weights, sums[nth]);
                 }
             }

@@ -107,7 +107,8 @@ class LabelledRows:
         """By cluster: the weighted sums of distances and of squares, and the nearest row or -1."""
         if self.is_sparse:
             return _sparse_quality.spreads(self.scaled_rows, self.weights, self.labels, self.model)
-        return _native.spreads(self._problem, self.model.centers, self.labels)
+        # Copied, because an unpickled array need not be aligned.
+        return _native.spreads(self._problem, self.model.centers.copy(), self.labels)
 
     def moments(self) -> tuple[Floats, Floats, Floats]:
         """The mean of each cluster, and the mean and variance of all rows."""

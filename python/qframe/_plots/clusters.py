@@ -24,7 +24,7 @@ def draw(ax: Axes, result: Result, view: View) -> None:
     from matplotlib.colors import to_rgba_array
     from matplotlib.patheffects import withStroke
 
-    k, centers = result.n_clusters, view.plane.place(result.centers)
+    k, centers = result.n_clusters, view.centers
     colors = to_rgba_array(style.PALETTE)[_choose_colors(centers)]
     title = counted(k, "cluster")
     if len(view.points):
@@ -35,7 +35,7 @@ def draw(ax: Axes, result: Result, view: View) -> None:
         ax.scatter(centers[:, 0], centers[:, 1], areas, colors, alpha=0.6, linewidths=0)
         ax.margins(0.15)
         title += ", as centres with areas by size"
-    size = float(np.clip(400 / k, 4, 36))
+    size = float(np.clip(1200 / k, 4, 36))
     x, y = centers.T
     ax.scatter(x, y, size, style.INK, edgecolors="white", linewidths=size**0.5 / 6)
     for cluster, center in enumerate(centers if k <= _MOST_NUMBERED else []):

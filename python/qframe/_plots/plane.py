@@ -22,6 +22,8 @@ _POWER_STEPS = 20
 _SCOUTS = 1000
 # Points are left out of view if showing them would shrink the rest by more than this factor.
 _MOST_SHRINKING = 8
+# Both axes get the same scale, unless the picture would be a thinner strip than this.
+_MOST_OBLONG = 3
 
 
 class Plane:
@@ -35,6 +37,8 @@ class Plane:
         """`scouts` are a few rows, to settle the directions that too few centres leave open."""
         self._model, metric = result._model, result.metric
         self._axes: Floats | None = None
+        # Where the origin of the rows' space lands.
+        self.zero: Floats = np.zeros(2)
         n_columns = result.centers.shape[1]
         if n_columns <= 2 and metric not in ("cosine", "precomputed"):
             self.names = [column_name(result, column) for column in range(n_columns)]
@@ -43,12 +47,13 @@ class Plane:
             return
         centers = self._features(result.centers)
         centers = centers[_inliers(centers, result.sizes)]
-        self._origin = centers.mean(axis=0)
-        spanned = _principal_axes(centers - self._origin)
+        origin = centers.mean(axis=0)
+        spanned = _principal_axes(centers - origin)
         if len(spanned) < 2 and scouts is not None:
-            spanned = _complete(spanned, self._features(scouts), self._origin)
+            spanned = _complete(spanned, self._features(scouts), origin)
         self._axes = np.zeros((2, centers.shape[1]))
         self._axes[: len(spanned)] = spanned
+        self.zero = -self._axes @ origin
         space = {"precomputed": " of the distances to the medoids", "cosine": " of the unit rows"}
         scaled = " (standardized)" if result.standardized else ""
         self.names = [f"component {nth}{space.get(metric, '')}{scaled}" for nth in (1, 2)]
@@ -83,7 +88,7 @@ class Plane:
 
     def _place_block(self, rows: Any) -> Floats:
         if self._axes is not None:
-            return np.asarray(self._features(rows) @ self._axes.T - self._axes @ self._origin)
+            return np.asarray(self._features(rows) @ self._axes.T + self.zero)
         points = np.zeros((rows.shape[0], 2))
         points[:, : rows.shape[1]] = rows if isinstance(rows, np.ndarray) else rows.toarray()
         return points[:, ::-1] if self._model.metric == "haversine" else points
@@ -126,6 +131,7 @@ class View:
     """A sample of rows in a plane. It is empty if the result does not hold its rows."""
 
     plane: Plane
+    centers: Floats
     points: Floats
     labels: Labels
     # Which rows the points are, and of how many.
@@ -136,8 +142,9 @@ class View:
     def of(cls, result: Result, X: Any = None, among: Indices | None = None) -> View:
         """A view of the rows of the fit or of `X`; with `among`, of a sample of those rows only."""
         if X is None and result._training is None:
-            nothing = np.empty(0, np.int64)
-            return cls(Plane(result, None), np.empty((0, 2)), nothing.astype(np.int32), nothing, 0)
+            plane, nothing = Plane(result, None), np.empty(0, np.int64)
+            centers = plane.place(result.centers)
+            return cls(plane, centers, np.empty((0, 2)), nothing.astype(np.int32), nothing, 0)
         labelled = LabelledRows.of(result, X)
         # In a random order, no cluster is painted over another.
         chosen = labelled.sample(style.MOST_POINTS)[0] if among is None else among
@@ -148,7 +155,12 @@ class View:
         if not plane.names[1]:
             points[:, 1] = np.random.default_rng(1).uniform(-1, 1, len(points))
         n_rows = result.labels.shape[0] if X is None else len(labelled.labels)
-        return cls(plane, points, labelled.labels[chosen], chosen, n_rows)
+        centers = plane.place(result.centers)
+        if result.metric == "cosine" and result.medoid_indices is None:
+            # At unit length, a centre would be projected well outside of its rows.
+            cosines = 1 - labelled.spreads[0] / np.where(labelled.sizes > 0, labelled.sizes, 1)
+            centers = plane.zero + (centers - plane.zero) * cosines[:, None]
+        return cls(plane, centers, points, labelled.labels[chosen], chosen, n_rows)
 
     def frame(self, ax: Axes, title: str, marks: Floats) -> None:
         """Name the axes, and fit them around the points and `marks`, but for far outliers."""
@@ -168,8 +180,9 @@ class View:
             title += f", {np.count_nonzero(~near[: len(self.points)]):,} far outside"
             ax.ignore_existing_data_limits = True
             ax.update_datalim(everything[near])
-        if self.plane.is_isometric:
-            ax.set_aspect("equal", adjustable="datalim")
+        width, height = ax.dataLim.size
+        if self.plane.is_isometric and max(width, height) < _MOST_OBLONG * min(width, height):
+            ax.set_aspect("equal")
         if not self.plane.names[1]:
             ax.set(yticks=[], ylim=(-2.5, 2.5))
             ax.spines["left"].set_visible(False)

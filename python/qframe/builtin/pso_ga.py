@@ -1,1 +1,69 @@
-"""The pso_ga plugin."""
+"""The `pso-ga` initializer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from qframe import Problem, Solution, _checks, _native, hookimpl, supports
+
+_PARTICLES = {"fast": 6, "balanced": 12, "best": 24}
+_PATIENCE = {"fast": 4, "balanced": 10, "best": 30}
+
+
+@supports()
+def pso_ga(
+    problem: Problem,
+    *,
+    particles: int | None = None,
+    max_rounds: int = 200,
+    patience: int | None = None,
+    inertia: float = 0.72,
+    cognitive: float = 1.49,
+    social: float = 1.49,
+    reduction: bool = True,
+    spread: float = 2.0,
+    static_rounds: int = 3,
+    genetic: bool = True,
+    mutation: float = 0.8,
+) -> Solution:
+    """A particle swarm with a genetic step, on rows that are merged as the swarm agrees on them.
+
+    Parameters
+    ----------
+    particles : the size of the swarm. By default 6, 12 or 24, by effort.
+    max_rounds, patience : stop after this many rounds, or this many in a row without progress (by
+        default 4, 10 or 30).
+    inertia, cognitive, social : the paper's w, c1 and c2: how much of its velocity a particle
+        keeps, and how hard its own best and the swarm's best pull it.
+    reduction : merge static rows.
+    spread : the paper's b. A static row is nearer its centre than the cluster's mean distance plus
+        this many standard deviations.
+    static_rounds : the paper's S. For how many rounds the particles must agree on a static row.
+    genetic : cross and mutate the particles. Without it this is a plain swarm.
+    mutation : the chance that a child has a centre moved.
+    """
+    particles = _PARTICLES[problem.effort] if particles is None else particles
+    patience = _PATIENCE[problem.effort] if patience is None else patience
+    options = {
+        "particles": _checks.integer("particles", particles, least=2, most=2**62),
+        "max_rounds": _checks.integer("max_rounds", max_rounds),
+        "patience": _checks.integer("patience", patience),
+        "inertia": _checks.real("inertia", inertia, most=1),
+        "cognitive": _checks.real("cognitive", cognitive, most=4),
+        "social": _checks.real("social", social, most=4),
+        "reduction": _checks.flag("reduction", reduction),
+        "spread": _checks.real("spread", spread),
+        "static_rounds": _checks.integer("static_rounds", static_rounds),
+        "genetic": _checks.flag("genetic", genetic),
+        "mutation": _checks.real("mutation", mutation, most=1),
+    }
+    centers, rounds, distances = _native.pso_ga(problem, problem.k, options, problem.seed)
+    best, mean, active = map(np.array, zip(*rounds, strict=True))
+    details = {"best_sse": best, "mean_sse": mean, "active_rows": active, "distances": distances}
+    return Solution(centers, details)
+
+
+@hookimpl
+def qframe_initializers() -> dict[str, Callable[..., Any]]:
+    return {"pso-ga": pso_ga}

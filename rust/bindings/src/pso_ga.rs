@@ -1,7 +1,57 @@
-//! Bindings.
+//! The particle swarm.
 
 use pyo3::prelude::*;
+use qframe_core::init::pso_ga::{self as swarm, Settings};
+use qframe_core::sampling::rng;
 
-pub fn register(_module: &Bound<'_, PyModule>) -> PyResult<()> {
-    Ok(())
+use crate::arrays::{Table, from_matrix};
+use crate::job::Job;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Options {
+    particles: usize,
+    max_rounds: usize,
+    patience: usize,
+    inertia: f64,
+    cognitive: f64,
+    social: f64,
+    reduction: bool,
+    spread: f64,
+    static_rounds: usize,
+    genetic: bool,
+    mutation: f64,
+}
+
+/// The best and the mean SSE, and the number of active rows.
+type Round = (f64, f64, usize);
+
+/// The centres, the rounds, and the number of distances measured.
+#[pyfunction]
+fn pso_ga(
+    problem: Job<'_>,
+    k: usize,
+    options: Options,
+    seed: u64,
+) -> PyResult<(Table<'_>, Vec<Round>, u64)> {
+    let settings = Settings {
+        particles: options.particles,
+        max_rounds: options.max_rounds,
+        patience: options.patience,
+        inertia: options.inertia,
+        cognitive: options.cognitive,
+        social: options.social,
+        reduction: options.reduction,
+        spread: options.spread,
+        static_rounds: options.static_rounds,
+        genetic: options.genetic,
+        mutation: options.mutation,
+    };
+    let flight = problem.run(|ctx, data| swarm::pso_ga(ctx, data, k, settings, &mut rng(seed)))?;
+    let rounds = flight.rounds.iter().map(|r| (r.best_sse, r.mean_sse, r.active_rows)).collect();
+    Ok((from_matrix(problem.py(), flight.centers)?, rounds, flight.distances))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(pso_ga, module)?)
 }

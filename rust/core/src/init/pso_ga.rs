@@ -1,1 +1,0 @@
-//! The `pso_ga` initializer.

@@ -1,0 +1,244 @@
+//! A particle swarm with a genetic step and template reduction (Jia and Zhou, 2016).
+//!
+//! A particle is a set of centres. In each round the particles fly, some of them breed
+//! ([`genetic`]), and now and then the rows that they agree on are merged ([`templates`]).
+
+mod genetic;
+mod judge;
+mod templates;
+
+use rand::RngExt;
+use rand::seq::SliceRandom;
+
+use self::genetic::{cross, matched, mutate};
+use self::judge::{Judge, Trial};
+use self::templates::Templates;
+use super::plus_plus::{default_trials, plus_plus};
+use crate::error::{check_memory, require};
+use crate::kernels::Screen;
+use crate::matrix::normalize;
+use crate::refine::kmeans::{Stop, lloyd};
+use crate::sampling::{self, draw_rows};
+use crate::{Context, Data, Matrix, Result, Rng};
+
+/// Each particle is seeded from this many rows for each centre.
+const SEED_ROWS: usize = 8;
+/// A round that lowers the best error by less than this share counts as idle.
+const PROGRESS: f64 = 1e-4;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Settings {
+    pub particles: usize,
+    pub max_rounds: usize,
+    /// The search ends after this many idle rounds in a row.
+    pub patience: usize,
+    /// `w`, `c1` and `c2` of the velocity rule.
+    pub inertia: f64,
+    pub cognitive: f64,
+    pub social: f64,
+    pub reduction: bool,
+    /// `b` of the threshold `mu + b * sigma` inside which a row may be static.
+    pub spread: f64,
+    /// For how many rounds the particles must agree on a row.
+    pub static_rounds: usize,
+    pub genetic: bool,
+    /// The chance that a child mutates.
+    pub mutation: f64,
+}
+
+/// The swarm after one round.
+#[derive(Debug, Clone, Copy)]
+pub struct Round {
+    pub best_sse: f64,
+    pub mean_sse: f64,
+    /// How many points the round measured.
+    pub active_rows: usize,
+}
+
+pub struct Flight {
+    pub centers: Matrix,
+    /// The first is the seeding.
+    pub rounds: Vec<Round>,
+    /// How many distances from points to centres the particles took.
+    pub distances: u64,
+}
+
+struct Particle {
+    position: Matrix,
+    velocity: Vec<f64>,
+    best: Trial,
+}
+
+impl Particle {
+    fn at(best: Trial) -> Self {
+        let position = best.centers.clone();
+        Self { velocity: vec![0.0; position.values().len()], position, best }
+    }
+}
+
+pub fn pso_ga(
+    ctx: &Context,
+    data: &Data,
+    k: usize,
+    settings: Settings,
+    rng: &mut Rng,
+) -> Result<Flight> {
+    let Settings { particles, max_rounds, .. } = settings;
+    require(particles > 0 && (1..=data.len()).contains(&k), || {
+        format!("a swarm needs a particle, and from 1 to {} centres", data.len())
+    })?;
+    // A particle and its child hold six sets of centres and three of cluster totals.
+    let bytes = k as f64 * (48.0 * data.dims() as f64 + 120.0) + 1000.0;
+    check_memory(&format!("a swarm of {particles} particles"), particles as f64 * bytes)?;
+
+    let (inner, judge) = (ctx.quiet(), Judge::new(Templates::new(data, settings.reduction)));
+    let mut swarm = Swarm { ctx: &inner, judge, settings, particles: Vec::new(), rng };
+    swarm.seed(data, k)?;
+    let (mut rounds, mut idle) = (vec![swarm.record()], 0);
+    for round in 0..max_rounds {
+        let before = rounds[round].best_sse;
+        if idle == settings.patience || before == 0.0 {
+            break;
+        }
+        ctx.report(round, max_rounds.min(round + settings.patience - idle))?;
+        if round % settings.static_rounds.max(1) == 0 {
+            let leader = swarm.leader().centers.clone();
+            swarm.judge.templates.reduce(&inner, &leader, settings.spread)?;
+        }
+        swarm.fly()?;
+        if settings.genetic {
+            // Half the swarm breeds at first, and all of it from the tenth round on.
+            swarm.breed((0.5 + round as f64 / 18.0).min(1.0))?;
+        }
+        rounds.push(swarm.record());
+        idle = if rounds[round + 1].best_sse < before * (1.0 - PROGRESS) { 0 } else { idle + 1 };
+    }
+    let (winner, distances) = (swarm.leader().centers.clone(), swarm.judge.distances);
+    drop(swarm);
+    // Clumps move between clusters only as a whole, so the winner settles on all rows.
+    let fit = lloyd(&inner, data, winner, Stop { moved_share: 2e-3, ..Stop::after(10) })?;
+    Ok(Flight { centers: fit.partition.centers, rounds, distances })
+}
+
+struct Swarm<'a> {
+    ctx: &'a Context<'a>,
+    judge: Judge<'a>,
+    settings: Settings,
+    particles: Vec<Particle>,
+    rng: &'a mut Rng,
+}
+
+impl Swarm<'_> {
+    fn leader(&self) -> &Trial {
+        let bests = self.particles.iter().map(|particle| &particle.best);
+        bests.min_by(|a, b| a.sse.total_cmp(&b.sse)).expect("there is a particle")
+    }
+
+    fn record(&self) -> Round {
+        let total: f64 = self.particles.iter().map(|particle| particle.best.sse).sum();
+        Round {
+            best_sse: self.leader().sse,
+            mean_sse: total / self.particles.len() as f64,
+            active_rows: self.judge.templates.active().len(),
+        }
+    }
+
+    /// A generator for each of `count` tasks.
+    fn generators(&mut self, count: usize) -> Vec<Rng> {
+        (0..count).map(|_| sampling::rng(self.rng.random())).collect()
+    }
+
+    /// Roughly the nanoseconds that matching two sets of centres takes.
+    fn matching_cost(&self) -> usize {
+        let centers = &self.particles[0].position;
+        2000 + 4 * centers.len() * Screen::row_cost(centers.dims(), centers.len())
+    }
+
+    fn step(&mut self, trials: &[Trial]) -> Result<Vec<Trial>> {
+        self.judge.step(self.ctx, trials.iter().map(|trial| &trial.centers))
+    }
+
+    /// Starts each particle by k-means++ on a small sample of its own.
+    fn seed(&mut self, data: &Data, k: usize) -> Result<()> {
+        let (ctx, count, size) = (self.ctx, self.settings.particles, (SEED_ROWS * k).max(128));
+        let cost = count.saturating_mul(k * size * data.row_cost());
+        let starts = ctx.map(self.generators(count), cost, |mut rng| {
+            let sample = data.gather(draw_rows(ctx, data, size, &mut rng)?);
+            let rows = plus_plus(ctx, &sample.as_data(), k, default_trials(k), &mut rng)?;
+            Ok(sample.select(rows.into_iter().cycle().take(k)))
+        })?;
+        let starts = starts.into_iter().collect::<Result<Vec<_>>>()?;
+        self.particles =
+            self.judge.step(ctx, starts.iter())?.into_iter().map(Particle::at).collect();
+        Ok(())
+    }
+
+    /// Pulls each particle towards its own best and the swarm's, then gives it a Lloyd step.
+    fn fly(&mut self) -> Result<()> {
+        let (ctx, count, leader) = (self.ctx, self.particles.len(), self.leader().centers.clone());
+        let Settings { inertia, cognitive, social, .. } = self.settings;
+        let spherical = self.judge.templates.active().is_spherical();
+        let (generators, cost) = (self.generators(count), count * self.matching_cost());
+        let moved =
+            ctx.map(self.particles.iter_mut().zip(generators), cost, |(particle, mut rng)| {
+                let Particle { position, velocity, best } = particle;
+                let leader = matched(ctx, position, &leader)?;
+                let speeds = velocity.chunks_exact_mut(leader.dims());
+                for (slot, (center, speed)) in position.rows_mut().zip(speeds).enumerate() {
+                    let pulls = (cognitive * rng.random::<f64>(), social * rng.random::<f64>());
+                    let goals = best.centers.row(slot).iter().zip(leader.row(slot));
+                    for ((x, v), (own, shared)) in center.iter_mut().zip(speed).zip(goals) {
+                        // Pulls that overshoot would otherwise throw an empty centre ever farther.
+                        let fastest = (own - *x).abs().max((shared - *x).abs()).max(v.abs());
+                        *v = inertia * *v + pulls.0 * (own - *x) + pulls.1 * (shared - *x);
+                        *v = v.clamp(-fastest, fastest);
+                        *x += *v;
+                    }
+                    if spherical && !normalize(center) {
+                        center.copy_from_slice(leader.row(slot));
+                    }
+                }
+                Ok(())
+            })?;
+        moved.into_iter().collect::<Result<()>>()?;
+        let trials =
+            self.judge.step(ctx, self.particles.iter().map(|particle| &particle.position))?;
+        for (particle, trial) in self.particles.iter_mut().zip(trials) {
+            particle.position.clone_from(&trial.centers);
+            if trial.sse < particle.best.sse {
+                particle.best = trial;
+            }
+        }
+        Ok(())
+    }
+
+    /// Pairs off a `share` of the particles. The best two of each pair and its children live on.
+    fn breed(&mut self, share: f64) -> Result<()> {
+        let (ctx, count) = (self.ctx, self.particles.len());
+        let pairs = ((share * count as f64 / 2.0).ceil() as usize).min(count / 2);
+        self.particles.shuffle(self.rng);
+        let (generators, cost) = (self.generators(pairs), pairs * self.matching_cost());
+        let couples = self.particles.chunks_exact(2).zip(generators);
+        let crossed = ctx.map(couples, cost, |(couple, mut rng)| {
+            cross(ctx, [&couple[0].best.centers, &couple[1].best.centers], &mut rng)
+        })?;
+        let crossed = crossed.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut children = self.judge.step(ctx, crossed.iter().flatten())?;
+        for child in &mut children {
+            if self.rng.random::<f64>() < self.settings.mutation {
+                mutate(&self.judge.templates.active(), child, self.rng);
+            }
+        }
+        // A moved centre needs two steps to show its worth.
+        let children = self.step(&children)?;
+        let children = self.step(&children)?;
+        for (nth, child) in children.into_iter().enumerate() {
+            let couple = &mut self.particles[nth / 2 * 2..][..2];
+            let weaker = usize::from(couple[1].best.sse > couple[0].best.sse);
+            if child.sse < couple[weaker].best.sse {
+                couple[weaker] = Particle::at(child);
+            }
+        }
+        Ok(())
+    }
+}

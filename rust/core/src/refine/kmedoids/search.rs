@@ -15,6 +15,11 @@ const THINNING: usize = 4;
 const ALWAYS_EXHAUSTIVE: usize = 2000;
 /// Where scores are estimates, gains below this share of the loss do not prolong the search.
 const NEGLIGIBLE: f64 = 2e-5;
+/// A pass that gains less than this share leaves the clusters much as they were, so its pool is
+/// still a good one.
+const MODEST: f64 = 0.02;
+/// Kicks end after this many in a row that each cost a fifth of a cluster's loss or more.
+const HOPELESS_KICKS: usize = 4;
 
 /// Which swaps to look for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,14 +70,17 @@ impl<'a> Search<'a> {
             }
             self.passes += 1;
             self.ctx.report(self.passes, self.passes + 2)?;
-            let before = state.loss;
+            let (before, spent) = (state.loss, self.spent);
             let (mut pool, exhaustive) = self.race(&state, reach)?;
+            let costly = reach == Reach::Anywhere && self.spent - spent > 5 * self.budget;
             let negligible = if exhaustive { 0.0 } else { NEGLIGIBLE };
             state = self.descend(state, &mut pool, Reach::Anywhere, negligible)?;
-            if state.loss >= before * (1.0 - 1e-3) {
+            let modest = state.loss >= before * (1.0 - MODEST);
+            if modest {
                 state = self.kick(state, &mut pool, std::mem::take(&mut kicks))?;
             }
-            if state.loss >= before * (1.0 - 5.0 * negligible) {
+            if state.loss >= before * (1.0 - 5.0 * negligible) || (modest && costly && !exhaustive)
+            {
                 break;
             }
         }
@@ -81,7 +89,7 @@ impl<'a> Search<'a> {
 
     /// How many pairs of a candidate and a row one heat may score.
     fn pairs(&self) -> usize {
-        (self.budget / self.space.line_cost() * LANES).max(ALWAYS_EXHAUSTIVE.pow(2))
+        self.budget / self.space.line_cost() * LANES
     }
 
     /// The most promising rows of each cluster, and whether all rows were scored on all rows.
@@ -100,23 +108,29 @@ impl<'a> Search<'a> {
             cluster.members.iter().map(|m| Candidate::new(m.position, home)).collect::<Vec<_>>()
         })?;
         let mut size = match reach {
-            Reach::Anywhere => (self.pairs() / n).max(24 * k),
+            Reach::Anywhere if n <= ALWAYS_EXHAUSTIVE => n,
+            Reach::Anywhere => (self.pairs() / n).max(24 * k).max(256),
             Reach::Home => 64 * k,
         };
         let exhaustive = reach == Reach::Anywhere && size >= n;
         while fields.iter().any(|field| field.len() > finalists) {
             let sample =
                 (size < n).then(|| state.sample(ctx, size, self.rng.random())).transpose()?;
-            self.heat(sample.as_ref().unwrap_or(state), reach, &mut fields)?;
+            self.heat(sample.as_ref().unwrap_or(state), reach, &mut fields, finalists)?;
             ctx.map(fields.iter_mut().zip(&state.clusters), 10 * n, |(field, cluster)| {
-                let kept = if size < n { field.len() / THINNING } else { 0 };
-                keep_best(field, kept.max(finalists), cluster.medoid);
+                let last_heat = size >= n || field.len() < 2 * THINNING * finalists;
+                keep_best(
+                    field,
+                    if last_heat { finalists } else { field.len() / THINNING },
+                    cluster.medoid,
+                );
             })?;
             size *= THINNING;
         }
         let candidates = fields.concat();
         let stored = candidates.len().div_ceil(LANES) <= space.storable_tiles();
         let cost = candidates.len() / LANES * space.line_cost() * if stored { n } else { LANES };
+        self.spent += cost;
         let tiles = ctx.map(candidates.chunks(LANES), cost, |candidates| {
             let tile = space.tile(candidates.iter().map(|candidate| candidate.position));
             if stored { space.store(ctx, tile) } else { tile }
@@ -124,18 +138,27 @@ impl<'a> Search<'a> {
         Ok((Pool { candidates, tiles, stored }, exhaustive))
     }
 
-    fn heat(&self, judges: &State, reach: Reach, fields: &mut [Vec<Candidate>]) -> Result<()> {
+    /// Scores the candidates of each cluster that has more than `finalists` of them.
+    fn heat(
+        &mut self,
+        judges: &State,
+        reach: Reach,
+        fields: &mut [Vec<Candidate>],
+        finalists: usize,
+    ) -> Result<()> {
         let (ctx, space, k) = (self.ctx, self.space, fields.len());
-        let cost = space.len().pow(2).min(self.pairs()) / LANES * space.line_cost();
-        let tasks = fields.iter_mut().enumerate().flat_map(|(home, field)| {
+        let cost = space.len() * space.len().min(256) / LANES * space.line_cost();
+        let open = fields.iter_mut().enumerate().filter(|(_, field)| field.len() > finalists);
+        let tasks = open.flat_map(|(home, field)| {
             field.chunks_mut(TILES_A_TASK * LANES).map(move |candidates| (home, candidates))
         });
-        ctx.map(tasks, cost, |(home, candidates)| {
+        let lines = ctx.map(tasks, cost, |(home, candidates)| {
             let tile = |part: &[Candidate]| space.tile(part.iter().map(|c| c.position));
             let tiles: Vec<Tile> = candidates.chunks(LANES).map(tile).collect();
             let clusters = if reach == Reach::Home { home..home + 1 } else { 0..k };
-            score(ctx, space, (judges, clusters), &tiles, candidates);
+            score(ctx, space, (judges, clusters), &tiles, candidates)
         })?;
+        self.spent += lines.iter().sum::<usize>() * space.line_cost();
         Ok(())
     }
 
@@ -152,12 +175,21 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn swapped(&mut self, state: &State, swaps: &[Swap]) -> Result<State> {
+    fn swapped(&mut self, state: &State, pool: &Pool, swaps: &[Swap]) -> Result<State> {
         let mut medoids = state.medoids();
         swaps.iter().for_each(|&(_, cluster, position)| medoids[cluster] = position);
-        self.spent +=
-            self.space.len() * (20 + medoids.len().div_ceil(LANES) * self.space.line_cost());
-        State::assign(self.ctx, self.space, &medoids)
+        let line_cost = if pool.stored { LANES } else { self.space.line_cost() };
+        self.spent += self.space.len() * (20 + medoids.len().div_ceil(LANES) * line_cost);
+        let tile = |medoids: &[u32]| {
+            let recalled = pool.stored.then(|| Tile::recall(&pool.tiles, medoids)).flatten();
+            recalled.unwrap_or_else(|| self.space.tile(medoids.iter().copied()))
+        };
+        State::from_tiles(
+            self.ctx,
+            self.space,
+            &medoids,
+            &medoids.chunks(LANES).map(tile).collect::<Vec<_>>(),
+        )
     }
 
     /// Makes swaps from the pool until they lower the loss by no more than the share `negligible`.
@@ -176,7 +208,7 @@ impl<'a> Search<'a> {
                 if swaps.is_empty() {
                     return Ok(state);
                 }
-                let trial = self.swapped(&state, &swaps)?;
+                let trial = self.swapped(&state, pool, &swaps)?;
                 if trial.loss < state.loss {
                     break trial;
                 }
@@ -233,10 +265,13 @@ impl<'a> Search<'a> {
 
     /// Forces swaps that cost little, lets the other medoids adapt, and keeps what turns out better.
     fn kick(&mut self, mut state: State, pool: &mut Pool, count: usize) -> Result<State> {
-        let (limit, k) = (self.spent + count * self.budget / 2, state.clusters.len());
-        let mut options: Vec<Candidate> = Vec::new();
-        for _ in 0..count.min(4 * (k - 1)) {
-            if self.spent > limit || state.loss == 0.0 {
+        let (limit, k) = (
+            self.spent.saturating_add(count.saturating_mul(self.budget / 2)),
+            state.clusters.len(),
+        );
+        let (mut options, mut hopeless) = (Vec::<Candidate>::new(), 0);
+        for _ in 0..count.min(k * (k - 1)) {
+            if self.spent > limit || hopeless == HOPELESS_KICKS || state.loss == 0.0 {
                 break;
             }
             if options.is_empty() {
@@ -249,8 +284,10 @@ impl<'a> Search<'a> {
             // Rows of one cluster would mostly lead to the same place.
             options.retain(|option| (option.home, option.other) != (first.home, first.other));
             let forced =
-                self.swapped(&state, &[(first.away, first.other as usize, first.position)])?;
+                self.swapped(&state, pool, &[(first.away, first.other as usize, first.position)])?;
             let trial = self.descend(forced, pool, Reach::Home, 10.0 * NEGLIGIBLE)?;
+            hopeless =
+                if trial.loss > state.loss * (1.0 + 0.2 / k as f64) { hopeless + 1 } else { 0 };
             if trial.loss < state.loss {
                 state = self.descend(trial, pool, Reach::Anywhere, NEGLIGIBLE)?;
                 options.clear();

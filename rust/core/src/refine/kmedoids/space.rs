@@ -49,6 +49,22 @@ enum Form {
     Stored(Vec<Lanes>),
 }
 
+impl Tile {
+    /// A tile of `positions` put together from the distances in `stored`, if they are all there.
+    pub fn recall(stored: &[Tile], positions: &[u32]) -> Option<Self> {
+        let mut distances = Vec::new();
+        for (lane, position) in positions.iter().enumerate() {
+            let lane_in = |tile: &Tile| tile.positions.iter().position(|held| held == position);
+            let (tile, from) = stored.iter().find_map(|tile| Some((tile, lane_in(tile)?)))?;
+            let Form::Stored(lines) = &tile.form else { return None };
+            distances.resize(lines.len(), Lanes::default());
+            distances.iter_mut().zip(lines).for_each(|(to, line)| to.0[lane] = line.0[from]);
+        }
+        let positions = std::array::from_fn(|lane| positions[lane.min(positions.len() - 1)]);
+        Some(Self { positions, form: Form::Stored(distances) })
+    }
+}
+
 impl<'a> Space<'a> {
     /// The fast form. Check its outcome with [`Self::resolves`].
     pub fn narrow(ctx: &Context, data: &'a Data<'a>, metric: Metric) -> Result<Self> {

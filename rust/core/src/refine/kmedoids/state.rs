@@ -75,9 +75,19 @@ pub struct State {
 
 impl State {
     pub fn assign(ctx: &Context, space: &Space, medoids: &[u32]) -> Result<Self> {
-        let k = medoids.len();
         let tiles: Vec<Tile> =
             medoids.chunks(LANES).map(|part| space.tile(part.iter().copied())).collect();
+        Self::from_tiles(ctx, space, medoids, &tiles)
+    }
+
+    /// [`Self::assign`] for medoids that already fill `tiles`.
+    pub fn from_tiles(
+        ctx: &Context,
+        space: &Space,
+        medoids: &[u32],
+        tiles: &[Tile],
+    ) -> Result<Self> {
+        let k = medoids.len();
         let parts = ctx.map_rows(space.len(), 10 + tiles.len() * space.line_cost(), |rows| {
             let positions: Vec<u32> = rows.map(|position| position as u32).collect();
             let mut found = Vec::with_capacity(positions.len());

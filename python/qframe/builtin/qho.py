@@ -1,1 +1,44 @@
-"""The qho plugin."""
+"""The `qho` initializer."""
+
+from collections.abc import Callable
+from typing import Any
+
+from qframe import Problem, Solution, _checks, _native, hookimpl, supports
+
+
+@supports(finds_k=True)
+def qho(
+    problem: Problem,
+    *,
+    scale: float | None = None,
+    sigma: float | None = None,
+    walkers: int | None = None,
+    refusals: int = 30,
+    threshold: float = 1 / 3,
+) -> Solution:
+    """Find k and the centres as the peaks that walkers reach on a grid of counts.
+
+    Parameters
+    ----------
+    scale : the side of a cell. By default there are about two cells to three rows.
+    sigma : the width of a walker's Gaussian steps. By default, one cell.
+    walkers : how many start, at random rows. By default, ten times the root of the row count.
+    refusals : a walker stops after this many steps in a row that lead to no denser cell.
+    threshold : peaks and rows below this multiple of the grid's mean density are noise.
+    """
+    options = (
+        None if scale is None else _checks.real("scale", scale, positive=True),
+        None if sigma is None else _checks.real("sigma", sigma, positive=True),
+        None if walkers is None else _checks.integer("walkers", walkers),
+        _checks.integer("refusals", refusals, most=100_000),
+        _checks.real("threshold", threshold),
+    )
+    centers, details, noise = _native.qho_centers(
+        problem, problem.n_clusters, options, problem.seed
+    )
+    return Solution(centers, details, {"noise": noise})
+
+
+@hookimpl
+def qframe_initializers() -> dict[str, Callable[..., Any]]:
+    return {"qho": qho}

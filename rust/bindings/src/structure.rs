@@ -1,17 +1,75 @@
 //! The initializers that find k from the valleys of the density.
 
+use numpy::PyArray1;
 use pyo3::prelude::*;
-use qframe_core::init::auto;
+use pyo3::types::PyDict;
+use qframe_core::Matrix;
+use qframe_core::init::auto::{Basis, Candidate, Structure, auto};
+use qframe_core::init::qho::{self, Options, Outcome, Place};
 use qframe_core::sampling::rng;
 
-use crate::arrays::{Table, from_matrix};
+use crate::arrays::{Table, Vector, from_indices, from_matrix};
 use crate::job::Job;
 
+/// The centres, and the details of the choice.
 #[pyfunction]
-fn find_clusters(problem: Job<'_>, seed: u64) -> PyResult<Table<'_>> {
-    from_matrix(problem.py(), problem.run(|ctx, data| auto::auto(ctx, data, &mut rng(seed)))?)
+fn find_clusters(problem: Job<'_>, seed: u64) -> PyResult<(Table<'_>, Bound<'_, PyDict>)> {
+    let (py, choice) = (problem.py(), problem.run(|ctx, data| auto(ctx, data, &mut rng(seed)))?);
+    let candidates = &choice.candidates;
+    let column = |of: fn(&Candidate) -> f64| PyArray1::from_iter(py, candidates.iter().map(of));
+    let evidence = PyDict::new(py);
+    evidence.set_item("valley", column(|candidate| candidate.valley))?;
+    evidence.set_item("silhouette", column(|candidate| candidate.silhouette))?;
+    evidence.set_item("calinski_harabasz", column(|candidate| candidate.calinski_harabasz))?;
+    let structure = match choice.structure {
+        Structure::Clear => "clear",
+        Structure::Weak => "weak",
+        Structure::None => "none",
+    };
+    let basis = match choice.basis {
+        Basis::Valleys => "valleys",
+        Basis::Mixture => "mixture",
+        Basis::Silhouette => "silhouette",
+    };
+    let details = PyDict::new(py);
+    details.set_item("candidates", from_indices(py, candidates.iter().map(|c| c.k).collect()))?;
+    details.set_item("scores", column(|candidate| candidate.score))?;
+    details.set_item("evidence", evidence)?;
+    details.set_item("structure", structure)?;
+    details.set_item("basis", basis)?;
+    details.set_item("outliers", choice.outliers)?;
+    Ok((from_matrix(py, choice.centers)?, details))
+}
+
+/// The centres, the details of the walk, and which rows are noise.
+#[pyfunction]
+fn qho_centers(
+    problem: Job<'_>,
+    k: Option<usize>,
+    options: (Option<f64>, Option<f64>, Option<usize>, usize, f64),
+    seed: u64,
+) -> PyResult<(Table<'_>, Bound<'_, PyDict>, Vector<'_, bool>)> {
+    let (py, (scale, sigma, walkers, refusals, threshold)) = (problem.py(), options);
+    let options = Options { scale, sigma, walkers, refusals, threshold };
+    let Outcome { centers, walk, noise } =
+        problem.run(|ctx, data| qho::qho(ctx, data, k, options, &mut rng(seed)))?;
+    let places = |places: Vec<Place>| from_matrix(py, Matrix::new(places.into_flattened(), 2));
+    let ([x, y], scale) = (walk.grid.corner, walk.grid.scale);
+    let [width, height] = walk.grid.shape().map(|cells| cells as f64 * scale);
+    let details = PyDict::new(py);
+    details.set_item("peaks", from_matrix(py, walk.peaks)?)?;
+    details.set_item("grid", from_matrix(py, walk.grid.density)?)?;
+    details.set_item("grid_extent", PyArray1::from_slice(py, &[x, x + width, y, y + height]))?;
+    details.set_item("plane_origin", PyArray1::from_vec(py, walk.plane.origin))?;
+    details.set_item("plane_axes", from_matrix(py, walk.plane.directions)?)?;
+    details.set_item("walker_starts", places(walk.starts)?)?;
+    details.set_item("walker_ends", places(walk.ends)?)?;
+    details.set_item("scale", scale)?;
+    details.set_item("threshold", threshold)?;
+    Ok((from_matrix(py, centers)?, details, PyArray1::from_vec(py, noise)))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(find_clusters, module)?)
+    module.add_function(wrap_pyfunction!(find_clusters, module)?)?;
+    module.add_function(wrap_pyfunction!(qho_centers, module)?)
 }

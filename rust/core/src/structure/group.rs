@@ -1,10 +1,13 @@
 //! Some rows of the sample that are taken for one cluster, or for a piece of one.
 
 use crate::kernels::squared_distance;
-use crate::{Data, Matrix};
+use crate::nearest::nearest;
+use crate::{Context, Data, Matrix, Result};
 
 /// Rows beyond this multiple of the median squared distance do not pull on the centre.
 const TRIM: f64 = 4.0;
+/// Rows beyond this multiple of it are outliers.
+const OUTLYING: f64 = 16.0;
 /// Fewer rows than this cannot show a peak.
 const FEWEST_ROWS: usize = 5;
 
@@ -83,12 +86,29 @@ impl Group {
         )
     }
 
-    /// This group without the rows that lie many times farther out than most.
+    /// The positions of all rows but those many times farther out than most.
+    pub fn inliers(&self) -> Vec<usize> {
+        let (squares, limit) = (self.squares(), self.outlying());
+        (0..self.len()).filter(|&row| squares[row] <= limit).collect()
+    }
+
     pub fn without_outliers(&self) -> Self {
-        let limit = 4.0 * TRIM * self.spread;
-        let is_near = |&row: &usize| squared_distance(self.points.row(row), &self.center) <= limit;
-        let rows: Vec<usize> = (0..self.len()).filter(is_near).collect();
-        if self.spread > 0.0 && !rows.is_empty() { self.select(&rows) } else { self.clone() }
+        if self.reach.powi(2) <= self.outlying() {
+            self.clone()
+        } else {
+            self.select(&self.inliers())
+        }
+    }
+
+    fn outlying(&self) -> f64 {
+        if self.spread > 0.0 { OUTLYING * self.spread } else { f64::INFINITY }
+    }
+
+    /// The weights, lowered for far rows so that none of them alone sets a principal axis.
+    pub fn tempered_weights(&self) -> Vec<f64> {
+        let limit = self.outlying() * TRIM / OUTLYING;
+        let tempered = |(square, weight): (f64, &f64)| weight * (limit / square).min(1.0);
+        self.squares().into_iter().zip(&self.weights).map(tempered).collect()
     }
 
     /// One group for each label in use.
@@ -136,7 +156,8 @@ impl Group {
         self.reach = squares.into_iter().fold(0.0, f64::max).sqrt();
     }
 
-    fn squares(&self) -> Vec<f64> {
+    /// Each row's squared distance to the centre.
+    pub fn squares(&self) -> Vec<f64> {
         self.points.rows().map(|point| squared_distance(point, &self.center)).collect()
     }
 
@@ -186,6 +207,52 @@ pub fn quantile(mut values: &mut [(f64, f64)], share: f64) -> f64 {
         }
     }
     values.first().map_or(0.0, |value| value.0)
+}
+
+/// Hands each row to the nearest centre, if it lies within that group's core. The condition keeps
+/// a small cluster from taking the far end of a long one.
+pub fn tidy(ctx: &Context, groups: Vec<Group>) -> Result<Vec<Group>> {
+    if groups.len() < 2 {
+        return Ok(groups);
+    }
+    let centers = centers(&groups);
+    let cost = groups.iter().map(|group| 8 * group.len() * group.as_data().row_cost()).sum();
+    let nearest = ctx.map(&groups, cost, |group| nearest(ctx, &group.as_data(), &centers))?;
+    let mut sources = vec![Vec::new(); groups.len()];
+    for (from, (group, nearest)) in groups.iter().zip(nearest).enumerate() {
+        for (row, to) in nearest?.0.into_iter().map(|label| label as usize).enumerate() {
+            let fits = || {
+                squared_distance(group.points.row(row), centers.row(to)) <= TRIM * groups[to].spread
+            };
+            sources[if to != from && fits() { to } else { from }].push((from, row));
+        }
+    }
+    let tidied = ctx.map(sources.iter().enumerate(), cost, |(to, sources)| {
+        let own = &groups[to];
+        if sources.len() == own.len() && sources.iter().all(|source| source.0 == to) {
+            return Some(own.clone());
+        }
+        let mut group = Group {
+            members: sources.iter().map(|&(from, row)| groups[from].members[row]).collect(),
+            weights: sources.iter().map(|&(from, row)| groups[from].weights[row]).collect(),
+            roles: sources
+                .iter()
+                .map(|&(from, row)| if from == to { own.roles[row] } else { Role::Core })
+                .collect(),
+            points: Matrix::zeros(0, centers.dims()),
+            center: Vec::new(),
+            ..*own
+        };
+        sources.iter().for_each(|&(from, row)| group.points.push(groups[from].points.row(row)));
+        if group.roles.iter().all(|&role| role == Role::Background) {
+            group.roles.fill(Role::Core);
+        }
+        (!sources.is_empty()).then(|| {
+            group.recenter();
+            group
+        })
+    })?;
+    Ok(tidied.into_iter().flatten().collect())
 }
 
 /// The centres of `groups`, one a row.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::corridor::{Layout, strengths};
 use super::group::Group;
-use super::valley::SIGNIFICANT;
+use super::shape::is_one_shape;
+use super::valley::{CERTAIN, SIGNIFICANT};
 use crate::{Context, Result};
 
 /// Each group is tested against this many of its nearest.
@@ -19,7 +20,15 @@ struct Track {
     travel: f64,
 }
 
-pub fn merge(ctx: &Context, mut groups: Vec<Group>) -> Result<Vec<Group>> {
+/// What the groups to be merged are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Pieces,
+    /// Whole clusters, so a doubtful valley can be checked against their shapes.
+    Clusters,
+}
+
+pub fn merge(ctx: &Context, mut groups: Vec<Group>, stage: Stage) -> Result<Vec<Group>> {
     let mut tracks: Vec<_> = (0..groups.len()).map(|name| Track { name, travel: 0.0 }).collect();
     // For each pair found separate, the travel at which that finding lapses.
     let mut separate = BTreeMap::new();
@@ -45,7 +54,11 @@ pub fn merge(ctx: &Context, mut groups: Vec<Group>) -> Result<Vec<Group>> {
             });
             pairs.dedup();
             for (&pair, strength) in pairs.iter().zip(strengths(ctx, &groups, &layout, &pairs)?) {
-                if strength >= SIGNIFICANT {
+                let is_doubtful =
+                    stage == Stage::Clusters && strength < super::knob("SURE", CERTAIN);
+                if strength >= super::knob("Z", SIGNIFICANT)
+                    && !(is_doubtful && is_one_shape(ctx, &groups[pair.0], &groups[pair.1])?)
+                {
                     let length = layout.gap(pair.0, pair.1).sqrt();
                     separate.insert(key(pair), travel(pair) + STALE * length);
                 } else {

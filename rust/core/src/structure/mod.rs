@@ -3,14 +3,19 @@
 //! The data is cut into too many pieces, and pieces are joined unless the density dips between
 //! them. Each cluster is then searched again on its own, at its own scale.
 
+pub(crate) mod axes;
 mod corridor;
 pub(crate) mod group;
+pub(crate) mod indices;
+pub(crate) mod ladder;
 mod merge;
+mod mixture;
 pub(crate) mod sample;
-mod valley;
+pub(crate) mod shape;
+pub(crate) mod valley;
 
-use self::group::Group;
-use self::merge::merge;
+use self::group::{Group, tidy};
+use self::merge::{Stage, merge};
 use self::sample::Sample;
 use crate::nearest::nearest;
 use crate::{Context, Data, Matrix, Result, Rng, sampling};
@@ -19,19 +24,18 @@ use rand::RngExt;
 /// How many times the clusters found are searched for more.
 const DEPTH: usize = 4;
 
-/// Cuts a group into more pieces than it has clusters, and returns the piece of each row. It is
-/// told whether the group is the whole sample, seen for the first time.
-pub(crate) type Cutter<'a> =
-    &'a (dyn Fn(&Context, &Group, bool, &mut Rng) -> Result<Vec<u32>> + Sync);
+/// Cuts a group into more pieces than it has clusters, and returns the piece of each row.
+pub(crate) type Cutter<'a> = &'a (dyn Fn(&Context, &Group, &mut Rng) -> Result<Vec<u32>> + Sync);
 
 /// Merges the `candidates` that no valley in `data` separates. Returns the centres of what is left,
 /// heaviest first. Large data is judged by a sample.
 pub fn merge_inseparable(ctx: &Context, data: &Data, candidates: &Matrix) -> Result<Matrix> {
-    let sample = Sample::draw(ctx, data, Sample::usual_size(data), &mut sampling::rng(0))?;
+    let sample = Sample::draw(ctx, data, sample::usual_size(data), &mut sampling::rng(0))?;
     let (labels, _) = nearest(ctx, &sample.all.as_data(), &sample.to_sample(candidates.clone()))?;
-    let mut groups = without_background(merge(ctx, sample.all.split(&labels))?);
+    let mut groups = merge(ctx, sample.all.split(&labels), Stage::Pieces)?;
+    groups = confirm(ctx, groups, &mut sampling::rng(0))?.groups;
     groups.sort_by(|a, b| b.core_weight.total_cmp(&a.core_weight));
-    Ok(sample.centers(&groups))
+    Ok(sample.centers_with_outliers(&groups))
 }
 
 /// The clusters that valleys separate, starting from the pieces that `labels` name.
@@ -41,16 +45,16 @@ pub(crate) fn discover(
     labels: &[u32],
     cut: Cutter,
     rng: &mut Rng,
-) -> Result<Vec<Group>> {
+) -> Result<Found> {
     let (inner, cost) = (ctx.quiet(), 100 * all.len() * all.as_data().row_cost());
-    let mut groups = merge(&inner, all.split(labels))?;
+    let mut groups = tidy(&inner, merge(&inner, all.split(labels), Stage::Pieces)?)?;
     for depth in 0..DEPTH {
         ctx.report(depth + 1, DEPTH + 1)?;
         let (before, seed) = (groups.len(), rng.random::<u64>());
         let searched = ctx.map(groups.into_iter().enumerate(), cost, |(index, group)| {
             if !group.settled {
-                let labels = cut(&inner, &group, false, &mut sampling::rng(seed ^ index as u64))?;
-                let parts = merge(&inner, group.split(&labels))?;
+                let labels = cut(&inner, &group, &mut sampling::rng(seed ^ index as u64))?;
+                let parts = merge(&inner, group.split(&labels), Stage::Pieces)?;
                 if parts.len() > 1 {
                     return Ok(parts);
                 }
@@ -60,13 +64,47 @@ pub(crate) fn discover(
         groups = searched.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         if groups.len() > before {
             // Seen alone, the edge of a neighbour can pass for a cluster.
-            groups = merge(&inner, groups)?;
+            groups = tidy(&inner, merge(&inner, groups, Stage::Pieces)?)?;
         }
         if groups.len() <= before {
             break;
         }
     }
-    Ok(without_background(groups))
+    confirm(&inner, groups, rng)
+}
+
+/// Takes a second opinion both ways: on valleys that are barely there, and on groups without one.
+fn confirm(ctx: &Context, groups: Vec<Group>, rng: &mut Rng) -> Result<Found> {
+    let groups = merge(ctx, tidy(ctx, groups)?, Stage::Clusters)?;
+    let (groups, seed) = (without_background(groups), rng.random::<u64>());
+    let cost = groups.iter().map(|group| 50 * group.len() * group.as_data().row_cost()).sum();
+    let opinions = ctx.map(0..groups.len(), cost, |index| {
+        mixture::second_opinion(ctx, &groups, index, &mut sampling::rng(seed ^ index as u64))
+    })?;
+    let mut found = Found { groups: Vec::new(), mixture_gain: None };
+    for (group, opinion) in groups.into_iter().zip(opinions) {
+        match opinion? {
+            Some((parts, gain)) => {
+                found.groups.extend(parts);
+                found.mixture_gain = Some(found.mixture_gain.map_or(gain, |least| gain.min(least)));
+            }
+            None => found.groups.push(group),
+        }
+    }
+    Ok(found)
+}
+
+pub(crate) struct Found {
+    pub groups: Vec<Group>,
+    /// If the second opinion split any groups, the least log-likelihood that one gained by it.
+    pub mixture_gain: Option<f64>,
+}
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
+        std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect()
+    });
+    ALL.iter().find(|e| e.0 == name).map_or(default, |e| e.1)
 }
 
 /// Drops groups that are scattered noise: light, far more diffuse than the typical cluster, and

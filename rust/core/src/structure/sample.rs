@@ -4,11 +4,13 @@
 use rand::RngExt;
 
 use super::group::{Group, mean};
-use crate::kernels::Frame;
+use crate::kernels::{Frame, squared_distance};
 use crate::matrix::normalize;
 use crate::summary::{self, Summary};
 use crate::{Context, Data, Matrix, Result, Rng, sampling};
 
+/// Fewer rows than this to a cluster leave shallow valleys unseen.
+const ROWS_PER_CLUSTER: usize = 200;
 /// Up to this many distinct rows, each repeated, are taken as they are: as spikes.
 const MOST_SPIKES: usize = 32;
 /// A column whose first rows hold no ties is not searched for a lattice.
@@ -22,10 +24,29 @@ pub struct Sample {
     pub all: Group,
 }
 
+/// Enough rows to tell a hundred overlapping clusters apart, or half that if rows are long.
+pub fn usual_size(data: &Data) -> usize {
+    if data.dims() <= 32 { 24_000 } else { 12_000 }
+}
+
 impl Sample {
-    /// Enough rows to tell a hundred overlapping clusters apart, or half that if rows are long.
-    pub fn usual_size(data: &Data) -> usize {
-        if data.dims() <= 32 { 24_000 } else { 12_000 }
+    /// Runs `search`, which returns a count of clusters with its result, on a sample of the usual
+    /// size. If that has few rows to a cluster, runs it again on a larger one.
+    pub fn grow<T>(
+        ctx: &Context,
+        data: &Data,
+        rng: &mut Rng,
+        search: impl Fn(&Context, &Self, &mut Rng) -> Result<(usize, T)>,
+    ) -> Result<(Self, T)> {
+        let size = usual_size(data);
+        let sample = Self::draw(ctx, data, size, rng)?;
+        let (count, found) = search(ctx, &sample, rng)?;
+        if data.len() <= size || count * ROWS_PER_CLUSTER <= size {
+            return Ok((sample, found));
+        }
+        let sample = Self::draw(ctx, data, 4 * size, rng)?;
+        let (_, found) = search(ctx, &sample, rng)?;
+        Ok((sample, found))
     }
 
     pub fn draw(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Self> {
@@ -95,6 +116,38 @@ impl Sample {
             let (mut center, _) = mean(points, core);
             let is_usable = !self.spherical || normalize(&mut center);
             centers.push(if is_usable { &center } else { points.row(group.members[0]) });
+        }
+        centers
+    }
+
+    /// [`Self::centers`], then one on each row so far out that it would drag a mean off its cluster.
+    pub fn centers_with_outliers(&self, groups: &[Group]) -> Matrix {
+        let mut far = Vec::new();
+        for (index, group) in groups.iter().enumerate() {
+            let others = groups.iter().enumerate().filter(|&(other, _)| other != index);
+            let gaps = others.map(|(_, other)| squared_distance(&group.center, &other.center));
+            let room = gaps.reduce(f64::min).map_or(9.0 * group.spread, |gap| gap / 4.0);
+            let (limit, total) = (room.max(group.spread), group.weight());
+            let drags = |square: f64, weight: f64| square * (weight / total).powi(2) > limit;
+            if limit > 0.0
+                && drags(group.reach.powi(2), group.weights.iter().copied().fold(0.0, f64::max))
+            {
+                let rows = group.squares().into_iter().enumerate();
+                let rows = rows.filter(|&(row, square)| {
+                    square > 100.0 * group.spread && drags(square, group.weights[row])
+                });
+                far.extend(rows.map(|(row, square)| (square, group.members[row])));
+            }
+        }
+        far.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut centers = self.centers(groups);
+        for (square, row) in far {
+            let (point, square) =
+                (self.summary.points.row(row), square / self.scale() / self.scale());
+            let mut added = centers.rows().skip(groups.len());
+            if added.all(|center| squared_distance(center, point) > square) {
+                centers.push(point);
+            }
         }
         centers
     }

@@ -12,6 +12,10 @@ const WIDTHS: [usize; 4] = [4, 8, 13, 20];
 /// windows is taken.
 pub const SIGNIFICANT: f64 = 3.2;
 
+/// The strength that chance does not reach even in thousands of tests.
+pub const CERTAIN: f64 = 4.5;
+static KP: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| super::knob("KP", 0.2));
+static KV: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| super::knob("KV", 0.5));
 /// Weight along the axis from one centre, at 0, to another, at 1.
 pub struct Profile {
     bins: [Tally; BINS],
@@ -74,11 +78,16 @@ impl Profile {
             }
         }
         let mut best: f64 = 0.0;
-        for width in WIDTHS {
+        let charges = WIDTHS.map(|width| (20.0 / width as f64).ln());
+        for (nth, width) in WIDTHS.into_iter().enumerate() {
             for start in (MARGIN + 1..MARGIN + SPAN - width).step_by(1 + width / 8) {
                 let valley = window(start, width);
                 let rise = |peaks: &[Window]| {
-                    peaks.iter().map(|&peak| contrast(peak, valley)).fold(0.0, f64::max)
+                    peaks
+                        .iter()
+                        .zip(charges)
+                        .map(|(&peak, c)| contrast(peak, valley) - c * *KP - charges[nth] * *KV)
+                        .fold(0.0, f64::max)
                 };
                 let left = rise(&before[start]);
                 if left > best {

@@ -1,1 +1,0 @@
-//! The `qho` initializer.

@@ -1,0 +1,165 @@
+//! Weight counted into square cells, and the walkers that climb it.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use crate::error::check_memory;
+use crate::{Context, Matrix, Result, Rng, sampling};
+
+/// The share of the rows, at each end of each axis, that the grid need not reach.
+const BEYOND: f64 = 0.001;
+/// The standard deviation of the smoothing, in cells.
+const SMOOTHING: f64 = 0.9;
+const KERNEL_RADIUS: usize = 3;
+
+/// A point of the plane. Data of one column lies along the first axis.
+pub type Place = [f64; 2];
+
+pub fn place(coordinates: &[f64]) -> Place {
+    [coordinates[0], coordinates.get(1).copied().unwrap_or(0.0)]
+}
+
+#[derive(Debug, Clone)]
+pub struct Grid {
+    pub corner: Place,
+    /// The side of a cell.
+    pub scale: f64,
+    /// The smoothed weight of each cell, as a multiple of the mean. A row is one step in `y`.
+    pub density: Matrix,
+}
+
+impl Grid {
+    /// Counts into cells of side `scale`, or else into about `cells` cells.
+    pub fn count(
+        ctx: &Context,
+        places: &[Place],
+        weights: &[f64],
+        scale: Option<f64>,
+        cells: f64,
+    ) -> Result<Self> {
+        let bounds = [0, 1].map(|axis| {
+            let mut values: Vec<f64> = places.iter().map(|place| place[axis]).collect();
+            let skipped = (BEYOND * values.len() as f64) as usize;
+            [skipped, values.len() - 1 - skipped]
+                .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
+        });
+        let sides = bounds.map(|[low, high]| high - low);
+        // The second term keeps rows that lie on a line from being cut too fine.
+        let fitting =
+            (sides[0] * sides[1] / cells).sqrt().max(sides[0].max(sides[1]) / (6.0 * cells.sqrt()));
+        let scale = scale.unwrap_or(if fitting > 0.0 { fitting } else { 1.0 });
+        let shape = sides.map(|side| (side / scale).floor() + 1.0);
+        check_memory("a grid at this scale", 24.0 * shape[0] * shape[1])?;
+        let corner = [0, 1].map(|axis| bounds[axis][0] - (shape[axis] * scale - sides[axis]) / 2.0);
+        let density = Matrix::zeros(shape[1] as usize, shape[0] as usize);
+        let mut grid = Self { corner, scale, density };
+        let unit = shape[0] * shape[1] / weights.iter().sum::<f64>();
+        for (&place, weight) in places.iter().zip(weights) {
+            let [x, y] = grid.nearest_cell(place);
+            grid.density.row_mut(y)[x] += weight * unit;
+        }
+        grid.density = smooth_and_turn(ctx, &smooth_and_turn(ctx, &grid.density)?)?;
+        Ok(grid)
+    }
+
+    pub fn shape(&self) -> [usize; 2] {
+        [self.density.dims(), self.density.len()]
+    }
+
+    #[inline]
+    pub fn nearest_cell(&self, place: Place) -> [usize; 2] {
+        let shape = self.shape();
+        [0, 1].map(|axis| {
+            (((place[axis] - self.corner[axis]) / self.scale) as usize).min(shape[axis] - 1)
+        })
+    }
+
+    pub fn middle(&self, cell: [usize; 2]) -> Place {
+        [0, 1].map(|axis| self.corner[axis] + (cell[axis] as f64 + 0.5) * self.scale)
+    }
+
+    #[inline]
+    pub fn at(&self, [x, y]: [usize; 2]) -> f64 {
+        self.density.row(y)[x]
+    }
+
+    /// The density at `place`, which is zero from one cell beyond the edge.
+    #[inline]
+    pub fn density_at(&self, place: Place) -> f64 {
+        let cell = self.nearest_cell(place);
+        let middle = self.middle(cell);
+        let is_near = (0..2).all(|axis| (place[axis] - middle[axis]).abs() <= 1.5 * self.scale);
+        if is_near { self.at(cell) } else { 0.0 }
+    }
+
+    /// The cell in which each walker stops. It proposes Gaussian steps of width `sigma`, takes
+    /// those that lead to a denser cell, and stops after `refusals` others in a row.
+    pub fn climb(
+        &self,
+        ctx: &Context,
+        starts: &[Place],
+        sigma: f64,
+        refusals: usize,
+        rng: &mut Rng,
+    ) -> Result<Vec<[usize; 2]>> {
+        let (seed, step) = (rng.random::<u64>(), sigma / self.scale);
+        let last = self.shape().map(|cells| cells as f64 - 0.5);
+        let mut ends = vec![[0; 2]; starts.len()];
+        ctx.fill_rows(&mut ends, 1, refusals.saturating_mul(20), |walkers, ends| {
+            let mut rng = sampling::rng(seed ^ walkers.start as u64);
+            for (&start, end) in starts[walkers].iter().zip(ends) {
+                *end = self.nearest_cell(start);
+                let (mut height, mut refused) = (self.at(*end), 0);
+                while refused < refusals {
+                    let next = [0, 1].map(|axis| {
+                        let by = step * rng.sample::<f64, _>(StandardNormal);
+                        (end[axis] as f64 + 0.5 + by).min(last[axis]) as usize
+                    });
+                    refused += 1;
+                    if self.at(next) > height {
+                        (*end, height, refused) = (next, self.at(next), 0);
+                    }
+                }
+            }
+        })?;
+        Ok(ends)
+    }
+
+    /// The cells in which walkers stopped, densest first, without those next to a denser one or
+    /// under `threshold`. The densest is always kept.
+    pub fn peaks(&self, ends: &[[usize; 2]], threshold: f64, most: usize) -> Vec<[usize; 2]> {
+        let mut ends = ends.to_vec();
+        ends.sort_unstable();
+        ends.dedup();
+        ends.sort_by(|&a, &b| self.at(b).total_cmp(&self.at(a)));
+        let mut peaks: Vec<[usize; 2]> = Vec::new();
+        for end in ends {
+            if !peaks.is_empty() && (self.at(end) < threshold || peaks.len() == most) {
+                break;
+            }
+            if peaks.iter().all(|peak| (0..2).any(|axis| peak[axis].abs_diff(end[axis]) > 1)) {
+                peaks.push(end);
+            }
+        }
+        peaks
+    }
+}
+
+/// Smooths along each row, and returns the transpose.
+fn smooth_and_turn(ctx: &Context, cells: &Matrix) -> Result<Matrix> {
+    let kernel: [f64; KERNEL_RADIUS + 1] =
+        std::array::from_fn(|offset| (-0.5 * (offset as f64 / SMOOTHING).powi(2)).exp());
+    let (width, height) = (cells.dims(), cells.len());
+    let mut turned = Matrix::zeros(width, height);
+    ctx.fill_rows(turned.values_mut(), height, 4 * height, |columns, turned| {
+        for (x, column) in columns.zip(turned.chunks_mut(height)) {
+            let near = x.saturating_sub(KERNEL_RADIUS)..width.min(x + KERNEL_RADIUS + 1);
+            let total: f64 = near.clone().map(|at| kernel[at.abs_diff(x)]).sum();
+            for (slot, row) in column.iter_mut().zip(cells.rows()) {
+                *slot =
+                    near.clone().map(|at| kernel[at.abs_diff(x)] * row[at]).sum::<f64>() / total;
+            }
+        }
+    })?;
+    Ok(turned)
+}

@@ -1,0 +1,233 @@
+//! Centres from the quantum harmonic oscillator model (Yan, Wang, Fan and Huang, 2016).
+//!
+//! Walkers climb a grid of counts, and where they stop are the peaks. Here the grid is fine enough
+//! to give too many, and [`crate::structure`] decides which are clusters. Above two dimensions the
+//! grid lies on the two leading principal axes, and each cluster is searched again on its own.
+
+mod grid;
+
+use rand::RngExt;
+
+use self::grid::place;
+pub use self::grid::{Grid, Place};
+use crate::error::check_memory;
+use crate::kernels::{dot, squared_distance};
+use crate::nearest::nearest;
+use crate::refine::kmeans::{Stop, lloyd};
+use crate::sampling::draw_rows;
+use crate::structure::axes::Axes;
+use crate::structure::discover;
+use crate::structure::group::{self, Group};
+use crate::structure::indices::Judge;
+use crate::structure::ladder::{join_cheapest, split_widest};
+use crate::structure::sample::Sample;
+use crate::{Context, Data, Matrix, Result, Rng};
+
+const MOST_PEAKS: usize = 400;
+
+/// The paper's parameters, for the grid over all the data. Lengths are in the data's units.
+#[derive(Debug, Clone, Copy)]
+pub struct Options {
+    /// The side of a cell.
+    pub scale: Option<f64>,
+    /// The width of a walker's steps. By default, one cell.
+    pub sigma: Option<f64>,
+    pub walkers: Option<usize>,
+    /// A walker stops after this many refused steps in a row.
+    pub refusals: usize,
+    /// Peaks and rows below this multiple of the grid's mean density are noise.
+    pub threshold: f64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { scale: None, sigma: None, walkers: None, refusals: 30, threshold: 1.0 / 3.0 }
+    }
+}
+
+/// One grid, and what the walkers did on it.
+pub struct Walk {
+    pub plane: Axes,
+    pub grid: Grid,
+    pub starts: Vec<Place>,
+    pub ends: Vec<Place>,
+    /// The peaks before any merging, in the full space.
+    pub peaks: Matrix,
+}
+
+pub struct Outcome {
+    pub centers: Matrix,
+    pub walk: Walk,
+    /// Whether each row of the data is taken for noise.
+    pub noise: Vec<bool>,
+}
+
+pub fn qho(
+    ctx: &Context,
+    data: &Data,
+    k: Option<usize>,
+    options: Options,
+    rng: &mut Rng,
+) -> Result<Outcome> {
+    check_memory("this many walkers", 96.0 * options.walkers.unwrap_or(0) as f64)?;
+    let (sample, (mut groups, walk)) =
+        Sample::grow(&ctx.part(0.0, 0.7), data, rng, |ctx, sample, rng| {
+            let [scale, sigma] =
+                [options.scale, options.sigma].map(|length| Some(length? * sample.scale()));
+            let options = Options { scale, sigma, ..options };
+            let (walk, labels) = Walk::over(
+                &ctx.quiet(),
+                &sample.all,
+                options,
+                (sample.all.len() as f64 / 1.5)
+                    .max(crate::structure::knob("CELLS", 50.0) * (sample.all.len() as f64).sqrt()),
+                rng,
+            )?;
+            let groups = discover(ctx, &sample.all, &labels, &cut, rng)?.groups;
+            Ok((groups.len(), (groups, walk)))
+        })?;
+    if k.is_none() {
+        let (judge, rest) = (Judge::new(&groups, rng), ctx.part(0.7, 1.0));
+        if let Some(segments) = judge.segment(&rest, &sample.all, &groups, &[], rng)? {
+            groups = segments.groups;
+        }
+    }
+    let walk = walk.in_data_units(&sample);
+    let noise = find_noise(ctx, data, &sample, &groups, &walk, options.threshold)?;
+    let Some(k) = k else {
+        return Ok(Outcome { centers: sample.centers_with_outliers(&groups), walk, noise });
+    };
+    while groups.len() > k {
+        ctx.check()?;
+        join_cheapest(&mut groups);
+    }
+    // Far outliers take spare centres first, since refining would give them one anyway.
+    let found = sample.centers_with_outliers(&groups);
+    let outliers = groups.len()..found.len().min(k);
+    while groups.len() + outliers.len() < k && split_widest(&ctx.quiet(), &mut groups)? {}
+    let mut centers = sample.centers(&groups);
+    outliers.for_each(|outlier| centers.push(found.row(outlier)));
+    if centers.len() < k {
+        let spare = data.gather(draw_rows(ctx, data, k - centers.len(), rng)?);
+        spare.rows().for_each(|row| centers.push(row));
+    }
+    Ok(Outcome { centers, walk, noise })
+}
+
+/// Cuts one cluster by a coarser grid of its own.
+fn cut(ctx: &Context, group: &Group, rng: &mut Rng) -> Result<Vec<u32>> {
+    let walkers = Some(2 * group.len().isqrt());
+    let options = Options { walkers, threshold: 0.0, ..Options::default() };
+    Ok(Walk::over(
+        ctx,
+        group,
+        options,
+        crate::structure::knob("SUB", 15.0) * (group.len() as f64).sqrt(),
+        rng,
+    )?
+    .1)
+}
+
+impl Walk {
+    /// Walks a grid over `group`. Also returns the peak that each row belongs to.
+    fn over(
+        ctx: &Context,
+        group: &Group,
+        options: Options,
+        cells: f64,
+        rng: &mut Rng,
+    ) -> Result<(Self, Vec<u32>)> {
+        let (rows, dims) = (group.len(), group.points.dims());
+        let plane = match dims {
+            1 => Axes { origin: vec![0.0], directions: Matrix::new(vec![1.0], 1) },
+            2 => {
+                Axes { origin: vec![0.0; 2], directions: Matrix::new(vec![1.0, 0.0, 0.0, 1.0], 2) }
+            }
+            _ => Axes::of(ctx, &group.points, &group.tempered_weights(), 2)?,
+        };
+        let flat = plane.project(&group.points);
+        let places: Vec<Place> = flat.rows().map(place).collect();
+        let grid = Grid::count(ctx, &places, &group.weights, options.scale, cells)?;
+        let walkers = options.walkers.unwrap_or(10 * rows.isqrt());
+        let starts: Vec<Place> = (0..walkers).map(|_| places[rng.random_range(0..rows)]).collect();
+        let sigma = options.sigma.unwrap_or(grid.scale);
+        let ends = grid.climb(ctx, &starts, sigma, options.refusals, rng)?;
+        let mut tops = Matrix::zeros(0, flat.dims());
+        for cell in grid.peaks(&ends, options.threshold, MOST_PEAKS) {
+            tops.push(&grid.middle(cell)[..flat.dims()]);
+        }
+        let peaks = if dims > 2 {
+            let (labels, _) = nearest(ctx, &flat.as_data(), &tops)?;
+            let mut peaks = plane.lift(&tops);
+            crate::refine::kmeans::move_to_means(ctx, &group.as_data(), &labels, &mut peaks)?;
+            peaks
+        } else {
+            tops
+        };
+        // What lies far out may be off the grid, or hidden behind the rest in the plane.
+        let mut seeds = peaks.clone();
+        let squares = group.squares();
+        let farthest = (0..rows).max_by(|&a, &b| squares[a].total_cmp(&squares[b]));
+        farthest
+            .into_iter()
+            .filter(|_| peaks.len() < rows)
+            .for_each(|row| seeds.push(group.points.row(row)));
+        let steps = if dims > 2 { 5 } else { 2 };
+        let labels = lloyd(ctx, &group.as_data(), seeds, Stop::after(steps))?.partition.labels;
+        let ends = ends.into_iter().map(|cell| grid.middle(cell)).collect();
+        Ok((Self { plane, grid, starts, ends, peaks }, labels))
+    }
+
+    fn in_data_units(mut self, sample: &Sample) -> Self {
+        let dims = self.peaks.dims();
+        let mut origin = sample.to_data(Matrix::new(self.plane.origin, dims)).into_values();
+        // In one or two dimensions, the plane's coordinates are the data's own.
+        let shift = if dims > 2 {
+            [0.0; 2]
+        } else {
+            place(&std::mem::replace(&mut origin, vec![0.0; dims]))
+        };
+        self.plane.origin = origin;
+        for place in self.starts.iter_mut().chain(&mut self.ends).chain([&mut self.grid.corner]) {
+            *place = [0, 1].map(|axis| place[axis] / sample.scale() + shift[axis]);
+        }
+        self.grid.scale /= sample.scale();
+        Self { peaks: sample.to_data(self.peaks), ..self }
+    }
+}
+
+/// Marks the rows in cells under the threshold. The plane shows only part of a space of more
+/// dimensions, so there it also marks rows far from their centre.
+fn find_noise(
+    ctx: &Context,
+    data: &Data,
+    sample: &Sample,
+    groups: &[Group],
+    walk: &Walk,
+    threshold: f64,
+) -> Result<Vec<bool>> {
+    let (dims, centers) = (data.dims(), sample.to_data(group::centers(groups)));
+    let labels = if dims > 2 { Some(nearest(ctx, data, &centers)?.0) } else { None };
+    // About one row in 10,000 of a round Gaussian lies beyond this multiple of the median distance.
+    let multiple = (1.0 + 3.2 / (dims as f64).sqrt()) / sample.scale();
+    let limits: Vec<f64> =
+        groups.iter().map(|group| (group.spread.sqrt() * multiple).powi(2)).collect();
+    let mut noise = vec![false; data.len()];
+    ctx.fill_rows(&mut noise, 1, 8 + 3 * data.row_cost(), |rows, noise| {
+        let mut point = vec![0.0; dims];
+        for (row, is_noise) in rows.zip(noise) {
+            data.copy_row(row, &mut point);
+            let is_far = labels.as_ref().map(|labels| labels[row] as usize).is_some_and(|label| {
+                limits[label] > 0.0 && squared_distance(&point, centers.row(label)) > limits[label]
+            });
+            point.iter_mut().zip(&walk.plane.origin).for_each(|(value, origin)| *value -= origin);
+            let mut place = [0.0; 2];
+            place
+                .iter_mut()
+                .zip(walk.plane.directions.rows())
+                .for_each(|(slot, axis)| *slot = dot(axis, &point));
+            *is_noise = is_far || walk.grid.density_at(place) < threshold;
+        }
+    })?;
+    Ok(noise)
+}

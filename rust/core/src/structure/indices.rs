@@ -1,0 +1,150 @@
+//! The classic indices of a clustering, and the segmentation that they favour.
+//!
+//! Where clusters overlap and are of no simple shape, as in most real data, valleys give only a
+//! lower bound on their number. The silhouette chooses from there up.
+
+use rand::seq::SliceRandom;
+
+use super::group::{Group, centers, mean};
+use super::shape::Shape;
+use crate::kernels::squared_distance;
+use crate::nearest::nearest;
+use crate::partition::Objective;
+use crate::refine::search::search;
+use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
+
+/// Below this silhouette, clusters overlap.
+const OVERLAPPING: f64 = 0.35;
+/// A sweep goes at least to this k, and never tries more than twice this many.
+const SWEEP: usize = 16;
+/// Past that k, it ends after this many in a row that score no better.
+const PATIENCE: usize = 3;
+const JUDGED_ROWS: usize = 3000;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Indices {
+    pub k: usize,
+    pub silhouette: f64,
+    pub calinski_harabasz: f64,
+}
+
+impl Indices {
+    /// The silhouette, tilted so that of two nearly equal segmentations the finer wins.
+    pub fn score(&self) -> f64 {
+        self.silhouette * (self.k as f64).powf(0.1)
+    }
+}
+
+pub struct Segmentation {
+    pub groups: Vec<Group>,
+    /// Every k that was tried, rising.
+    pub tried: Vec<Indices>,
+}
+
+/// Scores centres on some rows of the groups, outliers left out.
+pub struct Judge {
+    points: Matrix,
+    weights: Vec<f64>,
+}
+
+impl Judge {
+    pub fn new(groups: &[Group], rng: &mut Rng) -> Self {
+        let (mut points, mut weights) = (Matrix::zeros(0, groups[0].points.dims()), Vec::new());
+        let total: usize = groups.iter().map(Group::len).sum();
+        let stride = total.div_ceil(JUDGED_ROWS);
+        for group in groups {
+            let mut rows = group.inliers();
+            let (all, count) = (rows.len(), rows.len().div_ceil(stride).max(20));
+            let (drawn, _) = rows.partial_shuffle(rng, count);
+            for &row in &*drawn {
+                points.push(group.points.row(row));
+                weights.push(group.weights[row] * all as f64 / drawn.len() as f64);
+            }
+        }
+        Self { points, weights }
+    }
+
+    fn as_data(&self) -> Data<'_> {
+        self.points.as_data().with_weights(Some(&self.weights))
+    }
+
+    /// The best k-means segmentation of `all`, if the `groups` are no clear account of it: they
+    /// overlap, and either are lopsided or have a lower silhouette than `finer`.
+    pub fn segment(
+        &self,
+        ctx: &Context,
+        all: &Group,
+        groups: &[Group],
+        finer: &[Indices],
+        rng: &mut Rng,
+    ) -> Result<Option<Segmentation>> {
+        let (data, inner) = (self.as_data(), ctx.quiet());
+        let Indices { k, silhouette, .. } = self.indices(&inner, centers(groups))?;
+        let is_bettered = k > 1 && finer.iter().any(|other| other.silhouette > silhouette);
+        if silhouette >= OVERLAPPING || !(is_bettered || are_lopsided(&inner, groups)?) {
+            return Ok(None);
+        }
+        let (first, mut tried, mut best) = (k.max(2), Vec::new(), None::<(Indices, Matrix)>);
+        for k in first..=(first + 2 * SWEEP).min((data.len() / 2).isqrt().max(first)) {
+            ctx.report(k - first, 2 * SWEEP)?;
+            if k > data.len()
+                || best.as_ref().is_some_and(|best| k > SWEEP.max(best.0.k + PATIENCE))
+            {
+                break;
+            }
+            let centers = search(&inner, &data, k, None, Effort::Balanced, rng)?;
+            if centers.len() < k {
+                break;
+            }
+            let indices = self.indices(&inner, centers.clone())?;
+            if best.as_ref().is_none_or(|best| indices.score() > best.0.score()) {
+                best = Some((indices, centers));
+            }
+            tried.push(indices);
+        }
+        let Some((_, centers)) = best else { return Ok(None) };
+        let (labels, _) = nearest(&inner, &all.as_data(), &centers)?;
+        Ok(Some(Segmentation { groups: all.split(&labels), tried }))
+    }
+
+    /// The silhouette here takes the root mean square distance to a cluster's rows for the mean
+    /// distance. That follows from the centre and the variance, so the cost is linear in the rows.
+    pub fn indices(&self, ctx: &Context, centers: Matrix) -> Result<Indices> {
+        let (data, k) = (self.as_data(), centers.len());
+        if k == 1 {
+            return Ok(Indices { k, silhouette: 0.0, calinski_harabasz: f64::NAN });
+        }
+        let partition = Partition::assign(ctx, &data, centers, Objective::Squares)?;
+        let (within, total) = (partition.inertia(), partition.sizes.iter().sum::<f64>());
+        let Partition { centers, labels, sizes, errors, .. } = partition;
+        let variance = |(error, size): (&f64, &f64)| if *size > 0.0 { error / size } else { 0.0 };
+        let variances: Vec<f64> = errors.iter().zip(&sizes).map(variance).collect();
+        let sums = ctx.map_rows(data.len(), k * data.row_cost(), |rows| {
+            let width = |row: usize| {
+                let (point, own) = (self.points.row(row), labels[row] as usize);
+                let square = |c: usize| squared_distance(point, centers.row(c)) + variances[c];
+                let next = (0..k).filter(|&c| c != own).map(square).fold(f64::INFINITY, f64::min);
+                let (own, next) = (square(own).sqrt(), next.sqrt());
+                data.weight(row) * (next - own) / next.max(own).max(f64::MIN_POSITIVE)
+            };
+            rows.map(width).sum::<f64>()
+        })?;
+        let (middle, _) = mean(&centers, sizes.iter().copied().enumerate());
+        let offsets = centers.rows().map(|center| squared_distance(center, &middle));
+        let between: f64 = offsets.zip(&sizes).map(|(square, size)| square * size).sum();
+        let calinski_harabasz = between / (k - 1) as f64 * (total - k as f64) / within;
+        let silhouette = sums.iter().sum::<f64>() / total;
+        Ok(Indices { k, silhouette, calinski_harabasz })
+    }
+}
+
+/// Whether a fair share of the weight is in groups that are not of a simple, symmetric shape.
+fn are_lopsided(ctx: &Context, groups: &[Group]) -> Result<bool> {
+    let cost = groups.iter().map(|group| 100 * group.len() * group.as_data().row_cost()).sum();
+    let weights = ctx.map(groups, cost, |group| {
+        let shape = Shape::of(ctx, &group.without_outliers())?;
+        Ok(if shape.is_lopsided() { group.weight() } else { 0.0 })
+    })?;
+    let total: f64 = groups.iter().map(Group::weight).sum();
+    Ok(weights.into_iter().sum::<Result<f64>>()? > total / 3.0)
+}

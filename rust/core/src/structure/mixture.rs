@@ -1,0 +1,181 @@
+//! A second opinion for groups too small for a shallow valley to show.
+//!
+//! Such a group is split if a mixture of equal, round Gaussians explains it better than any single
+//! cluster of a simple shape.
+
+use std::f64::consts::TAU;
+
+use super::group::Group;
+use super::shape::{PER_PARAMETER, Shape};
+use crate::init::plus_plus::plus_plus;
+use crate::kernels::squared_distance;
+use crate::nearest::{Verdict, nearest};
+use crate::{Context, Matrix, Result, Rng};
+
+/// With more rows than this to a component, a valley would have been seen.
+const MOST_ROWS: f64 = 1000.0;
+const FEWEST_ROWS: f64 = 2.5;
+const MOST_COMPONENTS: usize = 12;
+/// Between two components, the density must fall to this share of that at the lighter one.
+const DIP: f64 = 0.9;
+/// The search ends after this many counts of components in a row that score no better.
+const PATIENCE: usize = 2;
+const MOST_STEPS: usize = 30;
+
+struct Mixture {
+    /// On the group's principal axes.
+    means: Matrix,
+    sizes: Vec<f64>,
+    variance: f64,
+    score: f64,
+}
+
+/// The clusters in `groups[index]`, and the log-likelihood by which they beat a single one, if any.
+pub fn second_opinion(
+    ctx: &Context,
+    groups: &[Group],
+    index: usize,
+    rng: &mut Rng,
+) -> Result<Option<(Vec<Group>, f64)>> {
+    let whole = &groups[index];
+    if whole.is_tiny() || whole.spread == 0.0 || whole.len() as f64 > 4.0 * MOST_ROWS {
+        return Ok(None);
+    }
+    let group = whole.without_outliers();
+    let shape = Shape::of(ctx, &group)?;
+    if !shape.is_flat() {
+        return Ok(None);
+    }
+    let single = shape.best_score();
+    if single <= shape.round_score() + 1e-6 || !single.is_finite() {
+        return Ok(None);
+    }
+    let (mut best, mut last_gain) = (None::<Mixture>, (1, f64::NEG_INFINITY));
+    for count in 2..=MOST_COMPONENTS.min((shape.rows / FEWEST_ROWS) as usize) {
+        let mixture = fit(ctx, &shape, count, rng)?;
+        if knob("DBG", 0.0) > 1.0 {
+            eprintln!(
+                "  n={:.0} gain={:.1} sizes={:.0?} apart={}",
+                shape.rows,
+                mixture.score - single,
+                mixture.sizes,
+                mixture.stands_apart(&shape, groups, index)
+            );
+        }
+        if mixture.score > last_gain.1 {
+            last_gain = (count, mixture.score);
+            if mixture.score > single && mixture.stands_apart(&shape, groups, index) {
+                best = Some(mixture);
+            }
+        } else if count >= last_gain.0 + PATIENCE {
+            break;
+        }
+    }
+    let Some(best) = best else { return Ok(None) };
+    if knob("DBG", 0.0) > 0.0 {
+        eprintln!(
+            "mix n={:.0} round={:.1} gain={:.1} sizes={:.0?} var={:.3?} v={:.4}",
+            shape.rows,
+            single - shape.round_score(),
+            best.score - single,
+            best.sizes,
+            shape.variances,
+            best.variance
+        );
+    }
+    let (labels, _) = nearest(ctx, &shape.axes.project(&whole.points).as_data(), &best.means)?;
+    Ok(Some((whole.split(&labels), best.score - single)))
+}
+use super::knob;
+
+/// Fits `count` components by expectation-maximization, from the better of a few starts.
+fn fit(ctx: &Context, shape: &Shape, count: usize, rng: &mut Rng) -> Result<Mixture> {
+    let data = shape.coordinates.as_data().with_weights(Some(&shape.weights));
+    let mut start = || -> Result<Mixture> {
+        let means = data.gather(plus_plus(ctx, &data, count, 4, rng)?);
+        let variance = shape.total_variance() / shape.dims / count as f64;
+        let sizes = vec![shape.rows / count as f64; means.len()];
+        let start = Mixture { means, sizes, variance, score: f64::NEG_INFINITY };
+        Ok((0..4).fold(start, |mixture, _| mixture.step(shape, true)))
+    };
+    let starts = [start()?, start()?, start()?];
+    let tightest = starts.into_iter().min_by(|a, b| a.variance.total_cmp(&b.variance));
+    let mut mixture = tightest.expect("there are three starts").step(shape, false);
+    for _ in 0..MOST_STEPS {
+        let before = mixture.score;
+        mixture = mixture.step(shape, false);
+        if mixture.score - before < 0.1 {
+            break;
+        }
+    }
+    Ok(mixture)
+}
+
+impl Mixture {
+    /// One update, with each row wholly in its nearest component if `hard`. The score is that of
+    /// the parameters before it.
+    fn step(self, shape: &Shape, hard: bool) -> Self {
+        let count = self.means.len();
+        let mut sums = Matrix::zeros(count, self.means.dims());
+        let (mut sizes, mut shares) = (vec![0.0; count], vec![0.0; count]);
+        let mut likelihood = 0.0;
+        for (point, &weight) in shape.coordinates.rows().zip(&shape.weights) {
+            let squares = shares.iter_mut().zip(self.means.rows());
+            squares.for_each(|(square, mean)| *square = squared_distance(point, mean));
+            let own = Verdict::among(shares.iter().copied().enumerate()).label as usize;
+            let least = shares[own];
+            for (component, share) in shares.iter_mut().enumerate() {
+                let excess = 0.5 * (*share - least) / self.variance;
+                let is_out = component != own && (hard || excess > 12.0);
+                *share = if is_out { 0.0 } else { self.sizes[component] * (-excess).exp() };
+            }
+            let total: f64 = shares.iter().sum();
+            if !hard {
+                likelihood += weight * ((total / shape.rows).ln() - 0.5 * least / self.variance);
+            }
+            for (component, share) in shares.iter().enumerate().filter(|(_, share)| **share > 0.0) {
+                let part = weight * share / total;
+                sizes[component] += part;
+                sums.row_mut(component).iter_mut().zip(point).for_each(|(sum, v)| *sum += part * v);
+            }
+        }
+        let rest = shape.residual / self.variance + shape.dims * (TAU * self.variance).ln();
+        // The correction keeps a handful of rows from being fitted one by one.
+        let charge = (count - 1) as f64
+            * (PER_PARAMETER * shape.dims + knob("COMP", 1.0) * shape.rows.ln())
+            * (shape.rows / (shape.rows - 2.0 * count as f64).max(1.0));
+        let score = likelihood - 0.5 * shape.rows * rest - charge;
+        let mut within = shape.total_variance();
+        for (mean, size) in sums.rows_mut().zip(&mut sizes) {
+            *size = size.max(1e-9);
+            mean.iter_mut().for_each(|value| *value /= *size);
+            within -= *size / shape.rows * crate::kernels::squared_norm(mean);
+        }
+        let variance = within.max(1e-12 * shape.total_variance()) / shape.dims;
+        Self { means: sums, sizes, variance, score }
+    }
+
+    /// Whether each component is a cluster: of a fair size, and clear of the others and of the
+    /// other groups, whose edges may have been taken into this one.
+    fn stands_apart(&self, shape: &Shape, groups: &[Group], index: usize) -> bool {
+        let fair =
+            (knob("FAIR", 0.3) * shape.rows / self.sizes.len() as f64).max(FEWEST_ROWS)..MOST_ROWS;
+        let (mut centers, mut sizes) = (shape.axes.lift(&self.means), self.sizes.clone());
+        for (_, group) in groups.iter().enumerate().filter(|&(other, _)| other != index) {
+            centers.push(&group.center);
+            sizes.push(group.weight() / groups[index].weight() * shape.rows);
+        }
+        (0..self.sizes.len()).all(|a| {
+            let is_clear = |b: usize| {
+                let gap = squared_distance(centers.row(a), centers.row(b)) / self.variance;
+                let density = |at: f64| {
+                    sizes[a] * (-0.5 * gap * at * at).exp()
+                        + sizes[b] * (-0.5 * gap * (1.0 - at).powi(2)).exp()
+                };
+                let dip = knob("DIP", DIP) * density(0.0).min(density(1.0));
+                (1..10).any(|step| density(f64::from(step) / 10.0) < dip)
+            };
+            fair.contains(&sizes[a]) && (a + 1..sizes.len()).all(is_clear)
+        })
+    }
+}

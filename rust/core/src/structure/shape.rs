@@ -1,0 +1,192 @@
+//! How well one cluster of a simple shape explains a group: an ellipsoid with light or heavy
+//! tails, or a box. Scores are log-likelihoods less a charge for each parameter.
+
+use std::f64::consts::{PI, TAU};
+
+use super::axes::Axes;
+use super::group::Group;
+use crate::kernels::squared_distance;
+use crate::{Context, Matrix, Result};
+
+/// The most axes that get a length of their own.
+const MOST_AXES: usize = 8;
+/// The charge for a coordinate: a little above Akaike's 1, since directions are searched for too.
+pub const PER_PARAMETER: f64 = 1.25;
+
+/// A group seen along its principal axes.
+pub struct Shape {
+    pub axes: Axes,
+    pub coordinates: Matrix,
+    /// Each row's squared distance from the span of the axes.
+    residuals: Vec<f64>,
+    /// Scaled to add up to `rows`.
+    pub weights: Vec<f64>,
+    /// The effective number of rows.
+    pub rows: f64,
+    /// The number of columns that vary.
+    pub dims: f64,
+    pub variances: Vec<f64>,
+    /// The mean of `residuals`.
+    pub residual: f64,
+    ranges: Vec<f64>,
+}
+
+impl Shape {
+    pub fn of(ctx: &Context, group: &Group) -> Result<Self> {
+        let ranges = ranges(&group.points);
+        let axes = Axes::of(ctx, &group.points, &group.weights, ranges.len().clamp(1, MOST_AXES))?;
+        let coordinates = axes.project(&group.points);
+        let unit = group.weight() / group.weights.iter().map(|weight| weight * weight).sum::<f64>();
+        let weights: Vec<f64> = group.weights.iter().map(|weight| weight * unit).collect();
+        let rows = weights.iter().sum::<f64>();
+        let residual = |(point, along): (&[f64], &[f64])| {
+            let spanned: f64 = along.iter().map(|value| value * value).sum();
+            (squared_distance(point, &axes.origin) - spanned).max(0.0)
+        };
+        let residuals: Vec<_> = group.points.rows().zip(coordinates.rows()).map(residual).collect();
+        let average = |value: &dyn Fn(usize) -> f64| {
+            weights.iter().enumerate().map(|(row, weight)| weight * value(row)).sum::<f64>() / rows
+        };
+        let variance = |axis: usize| average(&|row| coordinates.row(row)[axis].powi(2));
+        let variances = (0..coordinates.dims()).map(variance).collect();
+        let (residual, dims) = (average(&|row| residuals[row]), ranges.len() as f64);
+        Ok(Self { axes, coordinates, residuals, weights, rows, dims, variances, residual, ranges })
+    }
+
+    pub fn total_variance(&self) -> f64 {
+        self.variances.iter().sum::<f64>() + self.residual
+    }
+
+    /// The score of a round Gaussian.
+    pub fn round_score(&self) -> f64 {
+        -0.5 * self.rows * self.dims * ((TAU * self.total_variance() / self.dims).ln() + 1.0)
+    }
+
+    /// The score of the best simple shape.
+    pub fn best_score(&self) -> f64 {
+        let ellipsoids = (0..=self.variances.len()).filter(|&long| (long as f64) < self.dims);
+        let gaussians = ellipsoids.map(|long| (self.gaussian_score(long), long));
+        let Some((gaussian, long)) = gaussians.max_by(|a, b| a.0.total_cmp(&b.0)) else {
+            return f64::INFINITY;
+        };
+        let tails = |long| self.gaussian_score(long) + self.gain_from_tails(long);
+        let turned = ranges(&self.coordinates);
+        let turning = PER_PARAMETER * self.dims * (self.dims - 1.0) / 2.0;
+        let turned_box =
+            (turned.len() == self.ranges.len()).then(|| self.box_score(&turned) - turning);
+        [tails(long), tails(0), self.box_score(&self.ranges)]
+            .into_iter()
+            .chain(turned_box)
+            .fold(gaussian, f64::max)
+    }
+
+    /// The variance of each direction other than the first `long` axes.
+    fn short_variance(&self, long: usize) -> f64 {
+        (self.variances[long..].iter().sum::<f64>() + self.residual) / (self.dims - long as f64)
+    }
+
+    /// The score of a Gaussian with `long` axes of their own (Tipping and Bishop, 1999).
+    fn gaussian_score(&self, long: usize) -> f64 {
+        let count = long as f64;
+        let log_volume = self.variances[..long].iter().map(|variance| variance.ln()).sum::<f64>()
+            + (self.dims - count) * self.short_variance(long).ln();
+        let parameters = count * self.dims - count * (count + 1.0) / 2.0;
+        let charge = PER_PARAMETER * parameters + 0.5 * count * self.rows.ln();
+        -0.5 * self.rows * (log_volume + self.dims * (TAU.ln() + 1.0)) - charge
+    }
+
+    /// What that score gains if the density falls as `exp(-r^(2 power))`, for the best power.
+    fn gain_from_tails(&self, long: usize) -> f64 {
+        let (short, half) = (self.short_variance(long), self.dims / 2.0);
+        let square = |(along, residual): (&[f64], &f64)| {
+            let variance = |axis: usize| if axis < long { self.variances[axis] } else { short };
+            let terms =
+                along.iter().enumerate().map(|(axis, value)| value * value / variance(axis));
+            (terms.sum::<f64>() + residual / short) / self.dims
+        };
+        let mut powers: Vec<f64> =
+            self.coordinates.rows().zip(&self.residuals).map(|row| square(row).powi(8)).collect();
+        let mut best = f64::NEG_INFINITY;
+        for power in (-6..=3).rev().map(|exponent| 2f64.powi(exponent)) {
+            let mean = crate::kernels::dot(&powers, &self.weights) / self.rows;
+            let order = half / power;
+            let log_density = libm::lgamma(half) + power.ln()
+                - libm::lgamma(order)
+                - half * (PI * self.dims).ln()
+                + order * ((order / mean).ln() - 1.0);
+            best = best.max(log_density + half * (TAU.ln() + 1.0));
+            powers.iter_mut().for_each(|value| *value = value.sqrt());
+        }
+        self.rows * best - 0.5 * self.rows.ln()
+    }
+
+    fn box_score(&self, sides: &[f64]) -> f64 {
+        // Each side falls short of the truth by about two parts in the number of rows.
+        -self.rows * sides.iter().map(|side| side.ln()).sum::<f64>()
+            - 2.0 * PER_PARAMETER * self.dims
+    }
+
+    /// Whether the rows are flatter than a Gaussian along a leading axis, or too few to tell.
+    /// Clusters of like sizes side by side always are, and this is far cheaper than fitting them.
+    pub fn is_flat(&self) -> bool {
+        (0..self.variances.len().min(2)).any(|axis| {
+            let terms = self.coordinates.rows().zip(&self.weights);
+            let fourth: f64 = terms.map(|(along, weight)| weight * along[axis].powi(4)).sum();
+            let kurtosis = fourth / self.rows / self.variances[axis].powi(2);
+            let is_long = self.variances[axis] > 0.4 * self.variances[0];
+            is_long && kurtosis < super::knob("KURT", 2.6) + 2.0 / self.rows.sqrt()
+        })
+    }
+
+    /// Whether the rows are plainly not symmetric about their centre, as all the simple shapes are.
+    ///
+    /// Each third moment of the leading axes is divided by its own standard error, which keeps the
+    /// test valid under heavy tails.
+    pub fn is_lopsided(&self) -> bool {
+        const SIGNIFICANT: f64 = 4.0;
+        const NOTABLE: f64 = 0.15;
+        let least = 1e-12 * self.total_variance();
+        let count = self.variances.iter().take(4).take_while(|&&variance| variance > least).count();
+        let scales: Vec<f64> =
+            self.variances.iter().map(|variance| variance.sqrt().recip()).collect();
+        let pairs = (0..count).flat_map(|i| (i..count).map(move |j| (i, j)));
+        pairs.flat_map(|(i, j)| (j..count).map(move |l| [i, j, l])).any(|[i, j, l]| {
+            let (mut sum, mut variance) = (0.0, 0.0);
+            for (along, weight) in self.coordinates.rows().zip(&self.weights) {
+                let [x, y, z] = [i, j, l].map(|axis| along[axis] * scales[axis]);
+                // The other terms allow for the centre having been fitted.
+                let fitted = |is_pair: bool, third: f64| if is_pair { third } else { 0.0 };
+                let term = x * y * z - fitted(i == j, z) - fitted(j == l, x) - fitted(i == l, y);
+                sum += weight * term;
+                variance += (weight * term).powi(2);
+            }
+            sum.abs() > (SIGNIFICANT * variance.sqrt()).max(NOTABLE * self.rows)
+        })
+    }
+}
+
+/// Whether two groups are better explained as one cluster of a simple shape than as two.
+pub fn is_one_shape(ctx: &Context, a: &Group, b: &Group) -> Result<bool> {
+    let (a, b) = (a.without_outliers(), b.without_outliers());
+    let mut both = a.clone();
+    both.absorb(vec![b.clone()]);
+    let one = Shape::of(ctx, &both)?;
+    // Giving each row wholly to one cluster understates how well two explain the rows between.
+    let mut two = super::knob("SLACK", 0.05) * one.rows - PER_PARAMETER * (one.dims + 2.0);
+    for part in [a, b] {
+        let (shape, share) = (Shape::of(ctx, &part)?, part.weight() / both.weight());
+        two += share * one.rows * (shape.best_score() / shape.rows + share.ln());
+    }
+    Ok(one.best_score() > two)
+}
+
+/// The range of each column that has one.
+fn ranges(points: &Matrix) -> Vec<f64> {
+    let mut bounds = vec![(f64::INFINITY, f64::NEG_INFINITY); points.dims()];
+    for point in points.rows() {
+        for ((low, high), &value) in bounds.iter_mut().zip(point) {
+            (*low, *high) = (low.min(value), high.max(value));
+        }
+    }
+    bounds.into_iter().map(|(low, high)| high - low).filter(|&range| range > 0.0).collect()
+}

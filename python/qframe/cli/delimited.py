@@ -31,7 +31,7 @@ def read(path: Path, text: str, hints: Hints) -> Table:
         cells = _parse_regular(data, layout)
         if cells is None:
             cells = _parse(_make_regular(data, layout), ",", layout.width, 0)
-    except ValueError as error:
+    except (ValueError, pl.exceptions.PolarsError) as error:
         raise ValueError(f"{path}: {error}") from None
 
     remarks = []

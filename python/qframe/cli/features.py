@@ -17,6 +17,7 @@ from qframe.cli.notation import Column
 from qframe.cli.table import Table
 from qframe.cli.terminal import excerpt, listing
 
+_MOST_EMPTY_ROWS = 1000
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum)\b", re.IGNORECASE)
 
 
@@ -152,14 +153,16 @@ def _totals_rows(table: Table, columns: dict[str, Column]) -> list[int]:
     """The last row, if it sums those above: in one column when it says so, else in all."""
     if table.style is None:
         return []
-    ends = [c.values.is_not_null().arg_true()[-1] for c in columns.values() if c.values.count()]
-    last = max(ends, default=0)
+    ends = (c.values.tail(_MOST_EMPTY_ROWS).is_not_null().arg_true() for c in columns.values())
+    last = max((end[-1] for end in ends if len(end)), default=0)
+    last += max(table.cells.height - _MOST_EMPTY_ROWS, 0)
     if last < 2:
         return []
+    pairs = [(c.values[last], c.values.head(last).sum()) for c in columns.values()]
     sums = [
-        abs(column.values.head(last).sum() - total) <= 1e-3 * abs(total)
-        for column in columns.values()
-        if (total := column.values[last])
+        abs(above - total) <= 1e-3 * abs(total)
+        for total, above in pairs
+        if total is not None and (total or above)
     ]
     says_so = any(isinstance(cell, str) and _TOTAL.match(cell) for cell in table.cells.row(last))
     unmistakable = all(sums) and len(sums) > 1 and last > 9

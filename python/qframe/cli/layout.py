@@ -67,7 +67,12 @@ class Record:
 
     @property
     def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        return sum(map(bool, map(str.strip, self.cells)))
+
+    @property
+    def named(self) -> int:
+        """How many columns it would name. A first column of row names needs no name."""
+        return self.filled + (not self.cells[0].strip())
 
 
 def records(lines: Iterable[str], dialect: Dialect, *, strict: bool = False) -> Iterator[Record]:
@@ -122,8 +127,7 @@ def _split(lines: Sequence[str], separators: str) -> tuple[Dialect, list[Record]
     """The split that gives the most rows of one width, with numbers among their cells."""
     candidates = []
     for separator in separators:
-        quoted = re.compile(f'{re.escape(separator)} +"[^"{re.escape(separator)}]')
-        dialect = Dialect(separator, separator == " " or any(map(quoted.search, lines)))
+        dialect = Dialect(separator, separator == " " or _is_padded(lines, separator))
         rows = list(records(lines, dialect))
         widths = Counter(len(row.cells) for row in rows)
         width = max(widths, key=lambda width: (widths[width], width))
@@ -135,10 +139,18 @@ def _split(lines: Sequence[str], separators: str) -> tuple[Dialect, list[Record]
     return max(candidates, key=lambda candidate: candidate[0])[1]
 
 
+def _is_padded(lines: Sequence[str], separator: str) -> bool:
+    """Whether a space follows every separator, and quoted cells follow some of those spaces."""
+    outside = re.sub(r'"[^"]*"', '"', "".join(lines))
+    if f'{separator} "' not in outside:
+        return False
+    return not re.search(rf"{re.escape(separator)}\S", outside[len(outside) // 2 :])
+
+
 def _numeric_columns(rows: list[Record], width: int) -> list[int]:
     """The columns that hold numbers in the later rows, which are past any title."""
     body = [row.cells for row in rows if len(row.cells) == width and row.filled]
-    body = body[len(body) // 2 :][:30]
+    body = body[len(body) // 2 :][:15]
     return [
         index
         for index, cells in enumerate(zip(*body, strict=True))
@@ -151,8 +163,7 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dial
     most_filled = max(row.filled for row in rows if len(row.cells) == width)
 
     def is_full(row: Record) -> bool:
-        # A column of row names has no name of its own.
-        return 2 * (row.filled + (not row.cells[0].strip())) > most_filled and row.filled > 0
+        return 2 * row.named > most_filled and row.filled > 0
 
     def is_data(row: Record) -> bool:
         if len(row.cells) != width:
@@ -176,7 +187,7 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dial
         # A blank line sets a title apart; of the rows below it, the fullest names the columns.
         gaps = [i for i in named[1:] if rows[i - 1].end < rows[i].start or not rows[i - 1].filled]
         below = [index for index in named if index >= max(gaps, default=0)]
-        return max(below, key=lambda index: min(rows[index].filled, most_filled - 1))
+        return max(below, key=lambda index: rows[index].named)
     # Rows with many empty cells may lead the data; a title has one cell, and that is text.
     while data > 0 and len(rows[data - 1].cells) == width:
         above = rows[data - 1]
@@ -218,7 +229,8 @@ def _is_header(names: list[str], below: list[Record], numeric: list[int]) -> boo
         return False
     if words and not any(word[0].isdigit() for word in words):
         return True
-    return not words and _counts_columns(numbers, below, numeric)
+    named = [index for index in numeric if index > 0 or names[0].strip()]
+    return len(named) == len(numbers) and _counts_columns(numbers, below, named)
 
 
 def _counts_columns(numbers: list[str], below: list[Record], numeric: list[int]) -> bool:

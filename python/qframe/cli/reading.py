@@ -64,7 +64,7 @@ def _read_parquet(path: Path) -> Table:
             frame, metadata = pl.read_parquet(file), pl.read_parquet_metadata(file)
         except pl.exceptions.PolarsError as error:
             raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
-    # The writer makes a new schema; the rest, such as pandas' index, still holds.
+    # The writer makes a new schema; the rest still holds.
     metadata.pop("ARROW:schema", None)
     return Table(path, frame, frame.columns, metadata=metadata)
 

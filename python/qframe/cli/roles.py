@@ -2,55 +2,65 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
+from qframe._types import Floats
 from qframe.cli.notation import Column
 from qframe.cli.terminal import excerpt
 
 DATES = "dates or times"
 _SAMPLE = 2000
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_ID_ENDINGS = frozenset(["id", "uid", "uuid", "guid", "zip", "zipcode", "postcode", "phone"])
-_ID_IF_DISTINCT = frozenset(["index", "idx", "key", "row", "rownames", "no", "nr", "unnamed"])
-_DATE_ENDINGS = frozenset(["date", "datetime", "timestamp"])
+# These match the last word of a column's name.
+_ID = re.compile(r"(u|uu|gu|user|customer|client|order|item|product|record|row)?id")
+_ID_IF_DISTINCT = re.compile(r"index|idx|key|row|rownames|no|nr|num|number|code|unnamed")
+_CODE_IF_LARGE = re.compile(r"zip|zipcode|postcode|phone")
+_DATE_WORD = re.compile(r"date|datetime|time|timestamp|day|dob|born|joined|created|updated|at|on")
+# From 1954 to 2064 in a spreadsheet's days; from 2001 in Unix seconds and milliseconds.
+_DATE_RANGES = ((20_000, 60_000), (1e9, 3e9), (1e12, 3e12))
 _DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4})"
-_COMPACT_DATE = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$"
+_COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 # A number with a unit, a currency sign, brackets or a trailing minus.
 _DECORATED = r"^[^\d]{0,7}\d[\d.,]*[^\d]{0,8}$"
 # Whole numbers are IDs when chance would have repeated some this often, and none repeats.
-_EXPECTED_TIES = 20
+_EXPECTED_TIES, _EXPECTED_TIES_IF_SORTED = 20, 5
 
 
 def excuse(given_name: str | None, cells: pl.Series, column: Column) -> str | None:
     """Why a column is no measurement, or None if it is one, though some cells may be faulty."""
     name = (given_name or "").strip()
     words = [word.lower() for word in _WORD.findall(name)] or [""]
-    values = column.values.drop_nulls()
+    values = column.values.drop_nulls().to_numpy().astype(float, copy=False)
     if re.fullmatch(r"cluster(_\d+)?", name.lower()):
         return "earlier labels"
     if cells.dtype == pl.Boolean:
         return "true or false"
-    if words[-1] in _ID_ENDINGS and (column.words is not None or _are_whole(values)):
+    if _ID.fullmatch(words[-1]) and (column.words is not None or _are_whole(values)):
         return "ID"
     if column.words is not None and not _is_meant_as_numbers(len(values), column.words):
         text = column.words.drop_nulls()
         is_date = text.head(_SAMPLE).str.contains(_DATE).all()
         return DATES if is_date else f"text such as {excerpt(text[0])}"
-    if values.is_empty():
+    if not len(values):
         return "empty"
-    if words[-1] in _DATE_ENDINGS:
+    if any(map(_DATE_WORD.fullmatch, words)) and any(
+        low <= values.min() and values.max() <= high for low, high in _DATE_RANGES
+    ):
         return DATES
     if not _are_whole(values):
         return None
-    written = cells.drop_nulls().head(_SAMPLE).cast(pl.String).str.strip_chars()
-    if written.str.contains(_COMPACT_DATE).all():
+    if all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in values[:_SAMPLE]):
         return DATES
-    if len(padded := written.filter(written.str.contains(r"^0\d+$"))):
-        return f"codes such as {excerpt(padded[0])}"
+    written = cells.head(_SAMPLE)
+    if written.dtype == pl.String and (padded := written.str.contains(r"^\s*0\d+\s*$")).any():
+        return f"codes such as {excerpt(written.filter(padded)[0])}"
+    if _CODE_IF_LARGE.fullmatch(words[-1]) and (values >= 500).all():
+        return "codes"
     if len(values) > 3 and _counts_rows(values):
         return "row numbers"
     unnamed = given_name is not None and name in ("", "#")
-    suspect = unnamed or words[-1] in _ID_IF_DISTINCT or name.startswith("__index_level_")
+    suspect = unnamed or bool(_ID_IF_DISTINCT.fullmatch(words[-1])) or "__index_level_" in name
     return "ID" if _never_repeats(values, suspect) else None
 
 
@@ -62,16 +72,20 @@ def _is_meant_as_numbers(n_numbers: int, words: pl.Series) -> bool:
     return 20 * n_numbers >= n_words and sample.str.contains(_DECORATED).all()
 
 
-def _are_whole(values: pl.Series) -> bool:
-    return all((part == part.floor()).all() for part in (values.head(_SAMPLE), values))
+def _are_whole(values: Floats) -> bool:
+    return all((part == np.floor(part)).all() for part in (values[:_SAMPLE], values))
 
 
-def _counts_rows(values: pl.Series) -> bool:
-    return abs(values[-1] - values[0]) == len(values) - 1 and (values.diff().abs() == 1).all()
+def _counts_rows(values: Floats) -> bool:
+    return bool(
+        abs(values[-1] - values[0]) == len(values) - 1 and (abs(np.diff(values)) == 1).all()
+    )
 
 
-def _never_repeats(values: pl.Series, suspect: bool) -> bool:
-    low, high = values.to_frame().select(pl.first().min(), high=pl.first().max()).row(0)
-    n, span = len(values), high - low + 1
-    unlikely = n * (n - 1) / 2 > _EXPECTED_TIES * span or (n == span and n >= 12)
-    return n <= span and (suspect or unlikely) and values.n_unique() == n
+def _never_repeats(values: Floats, suspect: bool) -> bool:
+    n, span = len(values), float(values.max()) - float(values.min()) + 1
+    if n > span:
+        return False
+    ties = _EXPECTED_TIES_IF_SORTED if (values[1:] > values[:-1]).all() else _EXPECTED_TIES
+    unlikely = n * (n - 1) / 2 > ties * span or (n == span and n >= 12)
+    return (suspect or unlikely) and pl.Series(values).n_unique() == n

@@ -31,7 +31,7 @@ _CONNECT_SECONDS = 10
 
 
 @contextmanager
-def connect(address: str | None) -> Iterator[None]:
+def _connect(address: str | None) -> Iterator[None]:
     """Make the scheduler at `address`, or new local workers, the current Dask client."""
     with ExitStack() as stack:
         target = address or stack.enter_context(
@@ -53,10 +53,16 @@ def connect(address: str | None) -> Iterator[None]:
             ) from None
 
 
-def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Findings:
+@contextmanager
+def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[Findings]:
+    """Yield findings whose labels can be computed until the block ends."""
     if options.output and options.output.exists() and not _is_empty_folder(options.output):
         raise ValueError(f"-o {options.output} exists; the parts go to a new or empty folder")
-    paths = [path.absolute() for path in given]
+    with _connect(options.scheduler):
+        yield from _run([path.absolute() for path in given], method, options)
+
+
+def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[Findings]:
     hints, wanted = settings.hints(options), settings.choice(options)
     names, first = dask.delayed(_choose)(paths, hints, wanted, options.metric).compute()
     choice = Choice(first.columns, decimal=wanted.decimal)
@@ -79,7 +85,8 @@ def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Findin
         ends = np.cumsum([0, *(part.n_rows for part in usages)])
         labels = [result.labels[start:end] for start, end in pairwise(ends)]
         _write_parts(paths, labels, hints, choice, options.output)
-    return Findings(counted(len(paths), "part"), with_names(result, usage.columns), usage)
+    # Workers drop the blocks as soon as `kept` goes out of scope.
+    yield Findings(counted(len(paths), "part"), with_names(result, usage.columns), usage)
 
 
 def _is_empty_folder(path: Path) -> bool:

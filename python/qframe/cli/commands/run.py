@@ -29,8 +29,8 @@ def main(options: Namespace) -> None:
         import_extra("distributed", "dask")
         from qframe.cli import scheduling
 
-        with scheduling.connect(options.scheduler):
-            _conclude(scheduling.run(paths, method, options), options)
+        with scheduling.run(paths, method, options) as findings:
+            _conclude(findings, options)
 
 
 def _run_here(path: Path, method: dict[str, Any], options: Namespace) -> Findings:

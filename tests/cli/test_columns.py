@@ -1,0 +1,143 @@
+"""Which columns and rows are clustered, and in what units."""
+
+import numpy as np
+import pytest
+
+from tests.cli.conftest import (
+    CENTERS,
+    GROUPS,
+    HEADER,
+    LABELS,
+    ROWS,
+    assert_clean_result,
+    cells_of,
+    text,
+    with_column,
+)
+
+RNG = np.random.default_rng(2)
+NO_MEASUREMENTS = {
+    "name": [f'Smith, "J" {i}' for i in range(30)],
+    "part": ['5" disk'] * 30,
+    "when": [f"2024-01-{i + 1:02}" for i in range(30)],
+    "dotted": [f"{i + 1:02}.01.2024" for i in range(30)],
+    "compact": [20240101 + i % 20 for i in range(30)],
+    "joined": [45300 + i % 20 for i in range(30)],
+    "created_at": RNG.integers(1.6e9, 1.7e9, 30),
+    "n": range(1, 31),
+    "shuffled": RNG.permutation(30),
+    "": RNG.permutation(900)[:30],
+    "CustomerID": RNG.integers(1e6, size=30),
+    "store_id": [7, 9] * 15,
+    "account number": RNG.permutation(10**5)[:30],
+    "customer": np.sort(RNG.permutation(60)[:30]) + 1000,
+    "agent": ["007", "012", "100"] * 10,
+    "zip": [90210, 10001] * 15,
+    "cluster": [5, 6] * 15,
+    "blank": [""] * 30,
+}
+
+
+@pytest.mark.parametrize("name", NO_MEASUREMENTS)
+def test_other_columns_are_left_out_named_and_kept(cluster, name):
+    rows = with_column(name, NO_MEASUREMENTS[name])
+    outcome = cluster(rows, "-o", "out.csv")
+    assert_clean_result(outcome)
+    assert f"left out: {name or 'column1'} (" in outcome.err
+    written = cells_of("out.csv")
+    assert [row[:-1] for row in written] == rows
+    assert [row[-1] for row in written[1:]] == LABELS
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("amount_paid", RNG.permutation(5000)[:30]),
+        ("salary", np.sort(RNG.integers(20_000, 60_000, 30))),
+        ("age", RNG.integers(18, 70, 30)),
+        ("spend_to_date", RNG.integers(900, size=30)),
+        ("minutes_on_phone", RNG.integers(90, size=30)),
+        ("constant", [4] * 30),
+        ("share", [f"{i % 7}.5%" for i in range(30)]),
+    ],
+)
+def test_measurements_that_resemble_ids_are_used(cluster, name, cells):
+    assert cluster(with_column(name, cells)).json["columns"] == [name, *HEADER]
+
+
+@pytest.mark.parametrize("cell", ["12 kg", "#DIV/0!", "(3.5)", "about 7", "1e999"])
+@pytest.mark.parametrize("n_before", [3, 5000])
+def test_a_stray_cell_among_numbers_is_named(cluster, cell, n_before):
+    rows = [HEADER, *(ROWS * 200)[:n_before], [cell, "1", "2"], *ROWS]
+    assert f"line {n_before + 2}, column 'height': '{cell}'" in cluster(rows).error
+
+
+def test_a_column_mostly_of_cells_with_units_is_not_dropped(cluster):
+    assert "'12 kg'" in cluster(with_column("mass", ["12 kg"] * 25 + ["7"] * 5)).error
+
+
+def test_a_long_text_column_is_left_out(cluster):
+    rows = with_column("name", ["Ann"] * 30)
+    assert cluster(rows[:1] + rows[1:] * 100).json["left_out"] == {"name": "text such as 'Ann'"}
+
+
+def test_rows_with_missing_values_keep_their_place(cluster):
+    rows = [HEADER, ["", "1", "2"], *ROWS[:9], ["1", "NA", "n/a"], ["", "", ""], *ROWS[9:]]
+    rows.append(["NaN", "1", ""])
+    outcome = cluster(rows, "-o", "out.csv", "--refine", "kmedoids")
+    assert (outcome.json["n_rows"], outcome.json["n_skipped"]) == (30, 4)
+    assert "4 rows with missing values (height: 3, income: 2, score: 3)" in outcome.err
+    labels = ["cluster", "", *LABELS[:9], "", "", *LABELS[9:], ""]
+    assert cells_of("out.csv") == [[*row, label] for row, label in zip(rows, labels, strict=True)]
+    medoids = np.array([rows[1 + row] for row in outcome.json["medoid_rows"]], float)
+    np.testing.assert_allclose(medoids, outcome.json["centers"])
+
+
+@pytest.mark.parametrize("label", ["Total", ""])
+def test_a_row_of_totals_is_no_cluster(cluster, label):
+    sums = np.array(ROWS, float).sum(axis=0).round(3)
+    outcome = cluster([*with_column("n", range(30)), [label, *sums]])
+    assert_clean_result(outcome)
+    assert "totals on line 32" in outcome.err
+
+
+def test_a_last_row_that_is_only_called_total_is_data(cluster):
+    assert_clean_result(cluster(with_column("firm", ["Shell"] * 29 + ["Total"])))
+
+
+def test_columns_can_be_chosen_or_excluded(cluster):
+    rows = with_column("a,b", range(30))
+    assert cluster(rows, "--columns", 'SCORE,"a,b"').json["columns"] == ["score", "a,b"]
+    assert cluster(rows, "--exclude", "income").json["columns"] == ["height", "score"]
+    assert "did you mean 'height'" in cluster(rows, "--columns", "hieght").error
+    assert "'x'" in cluster(with_column("name", "x" * 30), "--columns", "name").error
+
+
+def test_tables_are_standardized_unless_told_otherwise(cluster):
+    noise = np.random.default_rng(3).normal(0, 1e6, 30).round(1)
+    rows = with_column("noise", noise)
+    np.testing.assert_allclose(np.array(cluster(rows).json["centers"])[:, 1:], CENTERS)
+    assert cluster(rows, "--no-standardize").json["inertia"] > 1e9
+    assert not cluster(rows, "--metric", "cosine").json["standardized"]
+
+
+def test_arrays_are_used_whole_and_not_standardized(command):
+    X = np.column_stack([np.arange(30), np.array(ROWS, float)])
+    np.save("in.npy", X)
+    found = command("run", "in.npy", "-k", 3, "--json").json
+    assert len(found["columns"]) == 4
+    assert found["inertia"] == pytest.approx(
+        np.square(X - np.array(found["centers"])[GROUPS]).sum()
+    )
+
+
+def test_haversine_takes_latitude_first_whatever_the_order(cluster):
+    places = [["151.2", "-33.9"], ["-122.4", "37.8"], ["139.7", "35.7"]] * 2
+    found = cluster([["lon", "lat"], *places], "--metric", "haversine").json
+    assert (found["columns"], found["standardized"]) == (["lat", "lon"], False)
+    assert sorted(found["centers"]) == [[-33.9, 151.2], [35.7, 139.7], [37.8, -122.4]]
+
+
+def test_a_row_that_the_metric_refuses_is_named_by_its_line(cluster):
+    content = text([HEADER, ["", "1", "1"], *ROWS[:3], ["0", "0", "0"], *ROWS[3:]])
+    assert "line 6" in cluster(content, "--metric", "cosine").error

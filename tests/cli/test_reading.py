@@ -1,0 +1,204 @@
+"""A table gives the same result however it was saved, or a message that names the cause."""
+
+import csv
+import gzip
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from qframe.cli import delimited
+from qframe.cli.layout import Hints
+
+from tests.cli.conftest import (
+    HEADER,
+    LABELS,
+    ROWS,
+    assert_clean_result,
+    cells_of,
+    text,
+    with_column,
+)
+
+CLEAN = text()
+NUMBERED = ["column1", "column2", "column3"]
+LINES = CLEAN.splitlines(keepends=True)
+
+
+def inserted(line, at=5):
+    return "".join([*LINES[:at], line, *LINES[at:]])
+
+
+def respelled(spell, separator=";"):
+    return text([HEADER, *([spell(cell) for cell in row] for row in ROWS)], separator)
+
+
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": text(separator=";"),
+    "tabs": text(separator="\t"),
+    "bars": text(separator="|"),
+    "spaces": text(separator=" "),
+    "aligned": respelled(lambda cell: cell.rjust(12), " "),
+    "tabs and spaces": text(separator=" \t  "),
+    "space after comma": text(separator=", "),
+    "quoted": respelled(lambda cell: f'"{cell}"', ","),
+    "quoted after a space": respelled(lambda cell: f'"{cell}"', ", "),
+    "byte order mark": "\ufeff" + CLEAN,
+    "crlf": text(end="\r\n"),
+    "cr": text(end="\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 7),
+    "no last line end": CLEAN.rstrip(),
+    "blank lines around": f"\n\n{CLEAN}\n\n",
+    "blank line inside": inserted("\n"),
+    "blank line under the header": inserted("\n", 1),
+    "line of spaces": inserted("   \n"),
+    "title": "Customers\n" + CLEAN,
+    "title and gap": "Customers, by region, 2024\n\n" + CLEAN,
+    "padded title": "Customers,,\n,,\n" + CLEAN,
+    "export details": "Exported,2024-01-31\nRows,30\n\n" + CLEAN,
+    "title of three words": "Our best customers\n" + text(separator=" "),
+    "comments": "# made by a script\n# second line\n" + CLEAN,
+    "savetxt header": "# " + text(separator=" "),
+    "group names": ",Money,\n" + CLEAN,
+    "sep line": "sep=;\n" + text(separator=";"),
+    "trailing separators": text(end=",\n"),
+    "trailing separators on data": LINES[0] + text(ROWS, end=",\n"),
+    "R row names": "height income score\n" + text(with_column("", range(1, 31))[1:], " "),
+    "exponents": respelled(lambda cell: f"{float(cell):.6E}"),
+    "minus sign": CLEAN.replace("-", "\u2212"),
+    "decimal commas": respelled(lambda cell: cell.replace(".", ",")),
+    "decimal commas between spaces": respelled(lambda cell: cell.replace(".", ","), " "),
+    "quoted decimal commas": respelled(lambda cell: f'"{cell.replace(".", ",")}"', ","),
+    "thousands commas": respelled(lambda cell: cell if "." in cell else f'"{int(cell):,}"', ","),
+    "thousands points": respelled(
+        lambda cell: cell.replace(".", ",") if "." in cell else f"{int(cell):,}".replace(",", ".")
+    ),
+    "currency": respelled(lambda cell: cell if "." in cell else f"${int(cell):,}"),
+    "one column of decimal commas": text(
+        [HEADER, *([a.replace(".", ","), b, c] for a, b, c in ROWS)], ";"
+    ),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_result(cluster, form):
+    assert_clean_result(cluster(FORMS[form], "-o", "out.tsv"))
+    assert [row[-1] for row in cells_of("out.tsv", "\t")] == ["cluster", *LABELS]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " ", "   "])
+@pytest.mark.parametrize("title", ["", "Customers\n", "Customers\n\n"])
+def test_without_a_header_the_first_row_is_data(cluster, separator, title):
+    outcome = cluster(title + text(ROWS, separator))
+    assert_clean_result(outcome, NUMBERED)
+    assert "no header" in outcome.err
+
+
+@pytest.mark.parametrize("first", ["150.1,,-1", "NA,NA,NA", ",,-1"])
+def test_a_first_row_with_gaps_is_neither_header_nor_title(cluster, first):
+    assert cluster(f"{first}\n{text(ROWS)}").json["n_skipped"] == 1
+
+
+@pytest.mark.parametrize("names", ["2019,2020,2021", "2019,2020,total"])
+def test_numbers_can_name_columns(cluster, names):
+    assert_clean_result(cluster(f"{names}\n{text(ROWS)}"), names.split(","))
+
+
+def test_the_default_names_of_a_pandas_frame_are_a_header(cluster):
+    rows = [[str(i), row[0], row[2]] for i, row in enumerate(ROWS)]
+    assert cluster(text([["", "0", "1"], *rows])).json["columns"] == ["0", "1"]
+
+
+def test_options_settle_the_layout(cluster):
+    content = "a:b:c\n7:3:9\n" + text(ROWS, ":")
+    assert_clean_result(cluster(content, "--separator=:", "--skip=1", "--header"), ["7", "3", "9"])
+    assert_clean_result(cluster(content, "--separator=:", "--skip=2", "--no-header"), NUMBERED)
+
+
+def test_one_column_keeps_its_blank_lines_as_rows(cluster):
+    found = cluster("body mass\n1.5\n\n7.5\n20.5\n20.7\n", "-o", "out.csv").json
+    assert (found["columns"], found["n_rows"]) == (["body mass"], 4)
+    assert cells_of("out.csv")[2] == ["", ""]
+
+
+def test_gzip_and_odd_paths(cluster):
+    assert_clean_result(cluster(gzip.compress(CLEAN.encode()), name="a [copy] *.CSV.GZ"))
+    assert "gzip" in cluster(gzip.compress(CLEAN.encode())[:-9], name="cut.csv.gz").error
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_is_named_with_its_option_and_kept(cluster, encoding):
+    content = text(with_column("name", ["Zoë"] * 30)).encode(encoding)
+    assert "--encoding" in cluster(content).error
+    assert_clean_result(cluster(content, "--encoding", encoding, "-o", "out.csv"))
+    assert cells_of("out.csv", encoding=encoding)[1][0] == "Zoë"
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "largest"),
+    [
+        ("1,234 5,678 9,012", ",", 9.012),
+        ("1,234 5,678 9,012", ".", 9012),
+        ("987 1.234 5.678", ",", 5678),
+        ("987 1.234 5.678", ".", 987),
+    ],
+)
+def test_an_ambiguous_mark_is_never_guessed(cluster, cells, decimal, largest):
+    content = "name;x\n" + "".join(f"a;{cell}\n" for cell in cells.split())
+    assert "--decimal" in cluster(content).error
+    assert np.max(cluster(content, "--decimal", decimal).json["centers"]) == pytest.approx(largest)
+
+
+def test_one_column_of_decimal_commas_is_not_split_in_two(cluster):
+    content = "x\n1,5\n7,25\n20,5\n"
+    assert "--separator" in cluster(content).error
+    centers = cluster(content, "--separator", ";").json["centers"]
+    assert sorted(np.ravel(centers)) == pytest.approx([1.5, 7.25, 20.5])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no rows"),
+        (LINES[0], "no rows"),
+        (inserted("1,2\n"), "line 6 has 2 cells"),
+        (inserted("1,2,3,4\n"), "line 6 has 4 cells"),
+        ("1.5,2\n" + text(ROWS), "line 1 has 2 cells"),
+        (inserted('1,"2,3\n'), "line 6 has a quote"),
+        (inserted("cm,EUR,points\n", 1), "line 2, column 'height': 'cm'"),
+        (inserted("\n\n1,inf,3\n"), "line 8, column 'income': 'inf'"),
+        ("12 kg,20000,-1\n" + text(ROWS), "line 1, column 'column1': '12 kg'"),
+        ("a,b\nx,y\nz,w\n", "no column of measurements"),
+        ("a,b\n1.5,\n,2.5\n", "no row has a value in every column"),
+        ("a,b\n1.5,2\n", "-k is 3"),
+    ],
+    ids=range(12),
+)
+def test_a_faulty_table_is_refused_with_the_cause(cluster, content, cause):
+    assert cause in cluster(content).error
+
+
+@pytest.mark.parametrize("name", ["in.parquet", "in.npy", "in.xlsx"])
+def test_a_file_of_the_wrong_kind_is_named(cluster, name):
+    assert name in cluster(CLEAN, name=name).error
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(
+    st.lists(st.lists(st.text('a7 ,;"\n\r\té', max_size=4), min_size=2, max_size=2), min_size=1),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_cells_are_read_as_they_were_written(notes, separator, end, quoting):
+    rows = [[f"{index}.5", *cells] for index, cells in enumerate(notes)]
+    lines = []
+    for row in [["x", "a", "b"], *rows]:
+        csv.writer(line := io.StringIO(), delimiter=separator, quoting=quoting).writerow(row)
+        lines.append(line.getvalue().removesuffix("\r\n") + end)
+    table = delimited.read(Path("in.csv"), "".join(lines), Hints(separator))
+    assert table.names == ["x", "a", "b"]
+    assert [list(row) for row in table.cells.fill_null("").rows()] == rows

@@ -1,0 +1,110 @@
+"""The labelled table alters and loses nothing."""
+
+import gzip
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from tests.cli.conftest import (
+    GROUPS,
+    HEADER,
+    LABELS,
+    ROWS,
+    assert_clean_result,
+    cells_of,
+    text,
+    with_column,
+)
+
+LABELLED = [[*row, label] for row, label in zip([HEADER, *ROWS], ["cluster", *LABELS], strict=True)]
+
+
+def test_the_files_style_is_kept_to_the_byte(cluster):
+    def saved(rows):
+        return ("\ufeff" + text(rows, ";", "\r\n").replace(".", ",")).encode()
+
+    cluster(saved([HEADER, *ROWS]), "-o", "out.csv")
+    assert Path("out.csv").read_bytes() == saved(LABELLED)
+
+
+def test_awkward_cells_and_names_come_back(cluster):
+    cells = ["007", " padded ", "two\nlines", 'a"b', "NA", "1e3", "=1+1", "", "1.50", "x"] * 3
+    rows = [[*row, row[0]] for row in with_column("^n.*$", cells)]
+    rows[0][1:4] = ["*", "x", "x"]
+    assert_clean_result(cluster(rows, "--columns", "*,x,x_2", "-o", "out.csv"), ["*", "x", "x_2"])
+    assert [row[:-1] for row in cells_of("out.csv")] == rows
+
+
+def test_an_earlier_cluster_column_stays(cluster):
+    outcome = cluster(with_column("cluster", "ab" * 15), "-o", "out.csv")
+    assert cells_of("out.csv")[:2] == [["cluster", *HEADER, "cluster_2"], ["a", *LABELLED[1]]]
+    assert "'cluster_2'" in outcome.err
+
+
+@pytest.mark.parametrize("option", ["-o", "--save", "--report"])
+@pytest.mark.parametrize("target", ["in.csv", "./sub/../in.csv", "link.csv"])
+def test_the_input_is_never_overwritten(cluster, option, target):
+    os.mkdir("sub")
+    os.symlink("in.csv", "link.csv")
+    assert "would overwrite the input" in cluster(text(), option, target).error
+    assert Path("in.csv").read_text() == text()
+
+
+def test_targets_are_checked_before_any_work(cluster):
+    assert "would overwrite" in cluster("", "-o", "x", "--save", "x").error
+    assert "no folder" in cluster("", "-o", "missing/out.csv").error
+    assert "not supported" in cluster("", "-o", "out.xlsx").error
+
+
+def test_a_failed_write_leaves_the_earlier_file(cluster, monkeypatch):
+    def fill_disk(self, file, **options):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(pl.DataFrame, "write_csv", fill_disk)
+    Path("out.csv").write_text("earlier")
+    assert "No space" in cluster(text(), "-o", "out.csv").error
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(os.listdir()) == ["in.csv", "out.csv"]
+
+
+def test_the_outputs_name_sets_its_format(cluster):
+    for name in ["out.csv.gz", "out.npy"]:
+        cluster(text(separator="\t"), "-o", name)
+    assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == text(LABELLED)
+    np.testing.assert_array_equal(np.load("out.npy"), np.array(LABELLED[1:], float))
+    cluster(with_column("agent", ["007"] * 30), "-o", "out.parquet")
+    first = ("007", float(ROWS[0][0]), int(ROWS[0][1]), float(ROWS[0][2]), GROUPS[0])
+    assert pl.read_parquet("out.parquet").row(0) == first
+
+
+def test_parquet_keeps_its_types_and_values(command):
+    frame = pd.DataFrame(np.array(ROWS, float), columns=HEADER, index=np.arange(30) ** 2)
+    frame = frame.assign(
+        when=pd.date_range("2024-01-01", periods=30, tz="Europe/Oslo"),
+        member=[True, False] * 15,
+        kind=pd.Categorical(["a", "b"] * 15),
+        tags=[["x"]] * 30,
+    )
+    frame.to_parquet("in.parquet")
+    assert_clean_result(command("run", "in.parquet", "-k", 3, "--json", "-o", "out.parquet"))
+    written = pd.read_parquet("out.parquet")
+    assert written.pop("cluster").tolist() == GROUPS
+    pd.testing.assert_frame_equal(
+        written.set_index("__index_level_0__").rename_axis(None), pd.read_parquet("in.parquet")
+    )
+    assert "cannot write" in command("run", "in.parquet", "-k", 3, "-o", "out.csv").error
+
+
+@pytest.mark.parametrize("dtype", ["float64", ">f4", "float16"])
+def test_an_array_with_a_gap_keeps_its_rows(command, dtype):
+    X = np.array([*ROWS, [np.nan, 1, 2]], float).astype(dtype)
+    np.save("in.npy", np.asfortranarray(X))
+    assert command("run", "in.npy", "-k", 3, "-o", "out.csv").status == 0
+    written = cells_of("out.csv")[1:]
+    assert [row[-1] for row in written] == [*LABELS, ""]
+    np.testing.assert_array_equal(np.array([row[:-1] for row in written], float).astype(dtype), X)

@@ -110,7 +110,7 @@ def test_agreement(dataset, tiny, name, k, refine):
         expected = qframe.run(rows, k, refine=refine, random_state=seed)
         with dask.config.set(scheduler="sync"):
             result = qframe.run(X, k, refine=refine, random_state=seed)
-        assert tiny or result.inertia == pytest.approx(expected.inertia, rel=0.02)
+        assert tiny or result.inertia <= 1.01 * expected.inertia
         counts.append((result.n_clusters, expected.n_clusters))
         ratios.append(f"{result.inertia / expected.inertia - 1:+.3%}")
         passes.append(result.details["dask"]["passes"])

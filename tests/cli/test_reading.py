@@ -60,6 +60,7 @@ FORMS = {
     "padded title": "Customers,,\n,,\n" + CLEAN,
     "export details": "Exported,2024-01-31\nRows,30\n\n" + CLEAN,
     "title of three words": "Our best customers\n" + text(separator=" "),
+    "title with a year": "Customers, north, 2024\n" + CLEAN,
     "comments": "# made by a script\n# second line\n" + CLEAN,
     "savetxt header": "# " + text(separator=" "),
     "group names": ",Money,\n" + CLEAN,
@@ -112,6 +113,14 @@ def test_the_default_names_of_a_pandas_frame_are_a_header(cluster):
     assert cluster(text([["", "0", "1"], *rows])).json["columns"] == ["0", "1"]
 
 
+def test_a_header_of_years_stands_under_a_padded_title(cluster):
+    rows = with_column("country", ["Peru"] * 30)[1:]
+    content = text(
+        [["Output", "by year", "in EUR", ""], ["country", "2019", "2020", "2021"], *rows]
+    )
+    assert_clean_result(cluster(content), ["2019", "2020", "2021"])
+
+
 def test_options_settle_the_layout(cluster):
     content = "a:b:c\n7:3:9\n" + text(ROWS, ":")
     assert_clean_result(cluster(content, "--separator=:", "--skip=1", "--header"), ["7", "3", "9"])
@@ -119,7 +128,7 @@ def test_options_settle_the_layout(cluster):
 
 
 def test_one_column_keeps_its_blank_lines_as_rows(cluster):
-    found = cluster("body mass\n1.5\n\n7.5\n20.5\n20.7\n", "-o", "out.csv").json
+    found = cluster("Our patients\nbody mass\n1.5\n\n7.5\n20.5\n20.7\n", "-o", "out.csv").json
     assert (found["columns"], found["n_rows"]) == (["body mass"], 4)
     assert cells_of("out.csv")[2] == ["", ""]
 

@@ -180,9 +180,12 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dial
         and (not numeric or any(map(_is_word, row.cells)))
     ]
     if dialect.separator == " ":
-        # Any title splits into words, so only its place tells it from a header.
         named = [i for i in named if len(_names(rows[i], rows[data:], width, dialect)) == width]
-        named = [i for i in named if not any(map(_is_number, rows[i].cells[1:]))][-1:] or named
+    # Of rows that are equally full, one without numbers is the likelier header.
+    wordy = [i for i in named if not any(map(_is_number, rows[i].cells))]
+    if wordy and max(rows[i].named for i in wordy) >= max(rows[i].named for i in named):
+        # Where any title fills a row, only its place tells it from a header.
+        named = wordy[-1:] if dialect.separator == " " or width == 1 else wordy
     if named:
         # A blank line sets a title apart; of the rows below it, the fullest names the columns.
         gaps = [i for i in named[1:] if rows[i - 1].end < rows[i].start or not rows[i - 1].filled]

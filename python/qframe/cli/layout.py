@@ -171,6 +171,9 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dial
         cells = [row.cells[index] for index in numeric]
         return is_full(row) and any(map(_is_number, cells)) and not any(map(_is_word, cells))
 
+    def follows_gap(index: int) -> bool:
+        return rows[index - 1].end < rows[index].start or not rows[index - 1].filled
+
     data = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
     named = [
         index
@@ -179,6 +182,11 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dial
         and (len(row.cells) == width or (index == data - 1 and len(row.cells) > 1))
         and (not numeric or any(map(_is_word, row.cells)))
     ]
+    if named and data < len(rows) and _is_header(rows[data].cells, rows[data + 1 :], numeric):
+        # Numbers that name columns, such as years, outrank words that are fewer or set apart.
+        fuller = all(rows[index].named < rows[data].named for index in named)
+        if fuller or follows_gap(data):
+            return data
     if dialect.separator == " ":
         named = [i for i in named if len(_names(rows[i], rows[data:], width, dialect)) == width]
     # Of rows that are equally full, one without numbers is the likelier header.
@@ -188,7 +196,7 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dial
         named = wordy[-1:] if dialect.separator == " " or width == 1 else wordy
     if named:
         # A blank line sets a title apart; of the rows below it, the fullest names the columns.
-        gaps = [i for i in named[1:] if rows[i - 1].end < rows[i].start or not rows[i - 1].filled]
+        gaps = list(filter(follows_gap, named[1:]))
         below = [index for index in named if index >= max(gaps, default=0)]
         return max(below, key=lambda index: rows[index].named)
     # Rows with many empty cells may lead the data; a title has one cell, and that is text.

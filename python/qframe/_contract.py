@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qframe import _checks, _input, _native
+from qframe import _checks, _input, _native, _sparse
 from qframe._types import Floats, Rows
 
 METRICS = ("euclidean", "cosine", "manhattan", "haversine", "precomputed")
@@ -57,6 +57,11 @@ class Problem:
         return self.dataset.shape
 
     @property
+    def is_sparse(self) -> bool:
+        """Whether `X` is a SciPy CSR matrix. Only stages that declare `sparse` meet one."""
+        return not isinstance(self.dataset.values, np.ndarray)
+
+    @property
     def k(self) -> int:
         """`n_clusters`, for stages that are always told it."""
         if self.n_clusters is None:
@@ -70,6 +75,9 @@ class Problem:
         Under the cosine metric this is a copy at unit length, made on first use.
         """
         rows = self.dataset.values
+        if self.is_sparse:
+            matrix: Rows = _sparse.unit_rows(rows) if self.metric == "cosine" else rows
+            return matrix
         if self.metric == "cosine":
             rows = _native.take_rows(self, np.arange(len(rows)))
         return _input.read_only(rows)
@@ -95,7 +103,9 @@ class Problem:
         """The same settings on other rows, such as a sample. Weights must be positive."""
         metric = _checks.choice("metric", metric or self.metric, METRICS)
         rows, _ = _input.read(X)
-        weights = None if sample_weight is None else _input.read_weights(sample_weight, len(rows))
+        weights = (
+            None if sample_weight is None else _input.read_weights(sample_weight, rows.shape[0])
+        )
         if weights is not None and not weights.all():
             raise ValueError("the weights of a Problem must be positive")
         dataset = _native.Dataset(rows, weights, metric == "cosine", self.n_threads)

@@ -1,7 +1,7 @@
 """Turns whatever holds the rows into an array that native code can read, copying only if needed."""
 
-import mmap
 import os
+import sys
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from qframe import _native, _sparse
 from qframe._types import Floats, Rows
 
 _NATIVE_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
@@ -24,6 +25,9 @@ def read(X: Any, columns: Sequence[str] | None = None) -> tuple[Rows, tuple[str,
     A frame is read in the order of `columns` when that is given.
     """
     if not isinstance(X, np.ndarray | list | tuple):
+        if _sparse.is_sparse(X):
+            _check_shape(X.shape, X)
+            return _sparse.canonical(X, _exact_float(_real("X", np.empty(0, X.dtype)).dtype)), None
         import narwhals.stable.v2 as nw
 
         frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -36,7 +40,11 @@ def read(X: Any, columns: Sequence[str] | None = None) -> tuple[Rows, tuple[str,
 
 def is_dask(X: Any) -> bool:
     """Whether `X` is a Dask collection, without importing Dask."""
-    return hasattr(X, "__dask_graph__")
+    return (
+        hasattr(X, "__dask_graph__")
+        and "dask" in sys.modules
+        and sys.modules["dask"].is_dask_collection(X)
+    )
 
 
 def _read_array(X: Any) -> Rows:
@@ -118,6 +126,9 @@ def _read_frame(frame: Any, wanted: Sequence[str] | None) -> tuple[Rows, tuple[s
 
 def take(array: NDArray[Any], rows: NDArray[Any] | None, dtype: DTypeLike) -> Rows:
     """Copy the given rows (all, for None) to a C-ordered array, a block at a time."""
+    if _sparse.is_sparse(array):
+        chosen: Rows = _sparse.canonical(array[rows], dtype)
+        return chosen
     output = allocate((len(array if rows is None else rows), array.shape[1]), dtype, like=array)
     step = max(1, _BLOCK_VALUES // array.shape[1])
     for start in range(0, len(output), step):
@@ -129,10 +140,7 @@ def take(array: NDArray[Any], rows: NDArray[Any] | None, dtype: DTypeLike) -> Ro
 def allocate(shape: tuple[int, int], dtype: DTypeLike, like: NDArray[Any]) -> Rows:
     """Room for a converted copy of `like`: on disk if that is large and on disk itself."""
     size = shape[0] * shape[1] * np.dtype(dtype).itemsize
-    owner: Any = like
-    while isinstance(owner, np.ndarray):
-        owner = owner.base
-    if size < _SPILL_BYTES or not isinstance(owner, mmap.mmap):
+    if size < _SPILL_BYTES or not _native.is_mapped(like):
         return np.empty(shape, dtype)
     with tempfile.TemporaryFile() as file:
         # Claiming the space now turns a full disk into an error instead of a bus error.
@@ -166,6 +174,8 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def read_centers(centers: Any, n_columns: int, name: str = "centers") -> Floats:
     """A checked float64 copy of some centres."""
+    if not isinstance(centers, np.ndarray) and _sparse.is_sparse(centers):
+        centers = centers.toarray()
     array = np.array(_real(name, np.asarray(centers)), dtype=np.float64, order="C")
     if array.size == 0:
         raise ValueError(f"{name} is empty: there are no centres")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from qframe import _checks, _input, _metrics, _native
-from qframe._contract import Problem
+from qframe._contract import MEAN_METRICS, Problem
 from qframe._types import Floats, Labels, Rows
 
 
@@ -57,6 +57,8 @@ class Model:
             raise ValueError(
                 f"X has {rows.shape[1]} columns, but the model has {self.centers.shape[1]}"
             )
+        if not isinstance(rows, np.ndarray) and (self.scaling or self.metric not in MEAN_METRICS):
+            raise TypeError("this model needs dense input, but X is sparse")
         _metrics.check_rows(self.metric, rows, fitting=False)
         return rows if self.scaling is None else self.scaling.apply(rows, n_threads)
 
@@ -81,7 +83,7 @@ class Model:
 
     @cached_property
     def _packed(self) -> _native.Centers:
-        return _native.Centers(self.centers, self.metric)
+        return _native.Centers(np.require(self.centers, float, ["C", "A"]), self.metric)
 
     def __reduce__(self) -> tuple[type[Model], tuple[Any, ...]]:
         return Model, (self.centers, self.metric, self.scaling, self.columns)

@@ -1,4 +1,7 @@
-from typing import Self, final
+from typing import Any, Self, final
+
+import numpy as np
+from numpy.typing import NDArray
 
 from qframe._contract import Problem
 from qframe._types import Floats, Indices, Labels, Rows
@@ -63,3 +66,4 @@ def lloyd(
 ) -> tuple[Partition, int, bool]: ...
 def means(problem: Problem, labels: Labels, centers: Floats) -> Floats: ...
 def search_centers(problem: Problem, k: int, start: Floats | None, seed: int) -> Floats: ...
+def is_mapped(array: NDArray[Any]) -> bool: ...

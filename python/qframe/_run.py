@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qframe import _checks, _input, _metrics, _native
-from qframe._contract import EFFORTS, METRICS, Problem
+from qframe import _checks, _input, _metrics, _native, _sparse
+from qframe._contract import EFFORTS, MEAN_METRICS, METRICS, Problem
 from qframe._finish import finish
 from qframe._input import read_only
 from qframe._model import Model, Scaling
@@ -74,14 +74,21 @@ def run(
     if _checks.flag("standardize", standardize) and metric in ("haversine", "precomputed"):
         raise ValueError(f"standardize=True has no meaning under the metric {metric!r}")
     plan = Plan.of(init, refine, init_options, refine_options)
-    plan.check(metric, weighted=sample_weight is not None, sparse=False)
+    sparse = _sparse.is_sparse(X)
+    if sparse and standardize:
+        raise ValueError("standardize=True would make sparse X dense; scale its columns first")
+    if sparse and metric not in MEAN_METRICS:
+        raise TypeError(f"the metric {metric!r} needs dense input, but X is sparse")
+    plan.check(metric, weighted=sample_weight is not None, sparse=sparse)
 
     with Progress(progress) as reporter:
         rows, columns = _input.read(X)
-        weights = None if sample_weight is None else _input.read_weights(sample_weight, len(rows))
+        weights = (
+            None if sample_weight is None else _input.read_weights(sample_weight, rows.shape[0])
+        )
         training = Training(rows, weights)
         given = None if plan.initializer else _read_start(init, columns, rows.shape[1])
-        k, cap = _count_clusters(n_clusters, max_clusters, given, len(rows))
+        k, cap = _count_clusters(n_clusters, max_clusters, given, rows.shape[0])
         dataset, scaling, kept = _prepare(training, metric, standardize, threads)
         if given is not None and scaling is not None:
             given = (given - scaling.shift) / scaling.scale
@@ -121,7 +128,7 @@ def run(
         converged=outcome.converged,
         initial_centers=read_only(initial),
         medoid_indices=None if medoids is None else read_only(medoids),
-        details=_gather_details(pipeline, kept, len(rows)),
+        details=_gather_details(pipeline, kept, rows.shape[0]),
         init=plan.initializer.stage.name if plan.initializer else "given",
         refine=tuple([step.stage.name for step in plan.refiners]),
         _model=model,

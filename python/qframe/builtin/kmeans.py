@@ -7,7 +7,7 @@ from qframe import Problem, Solution, hookimpl, kernels, supports
 from qframe._types import Floats
 
 
-@supports()
+@supports(sparse=True)
 def kmeans(
     problem: Problem, centers: Floats, *, max_iter: int = 300, tol: float | None = None
 ) -> Solution:

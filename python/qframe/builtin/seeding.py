@@ -9,14 +9,14 @@ from qframe import Problem, hookimpl, kernels, supports
 from qframe._types import Floats
 
 
-@supports()
+@supports(sparse=True)
 def kmeans_plusplus(problem: Problem, *, trials: int | None = None) -> Floats:
     """Greedy k-means++: rows that are far from the centres so far."""
     rows = kernels.kmeans_plusplus(problem, problem.k, trials=trials)
     return kernels.take(problem, np.resize(rows, problem.k))
 
 
-@supports()
+@supports(sparse=True)
 def random_rows(problem: Problem) -> Floats:
     """Rows drawn at random."""
     return kernels.take(problem, kernels.draw_rows(problem, problem.k))

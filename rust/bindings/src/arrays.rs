@@ -1,40 +1,70 @@
 //! Conversions between NumPy arrays and the core's types.
 
+use numpy::ndarray::Dimension;
 use numpy::prelude::*;
-use numpy::{Element, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{
+    Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2,
+    PyReadonlyArrayDyn, PyUntypedArray,
+};
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use qframe_core::{Data, Matrix, Values};
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 pub type Table<'py> = Bound<'py, PyArray2<f64>>;
 
-/// A borrowed array of rows in either float width.
-pub enum Rows<'py> {
-    F32(PyReadonlyArray2<'py, f32>),
-    F64(PyReadonlyArray2<'py, f64>),
+/// Borrowed values in either float width.
+enum Floats<'py> {
+    F32(PyReadonlyArrayDyn<'py, f32>),
+    F64(PyReadonlyArrayDyn<'py, f64>),
+}
+
+/// A borrowed 2-D array, or a SciPy CSR matrix in canonical form.
+pub struct Rows<'py> {
+    values: Floats<'py>,
+    shape: (usize, usize),
+    sparse: Option<(Vec<usize>, PyReadonlyArray1<'py, i32>)>,
 }
 
 impl<'py> Rows<'py> {
-    pub fn borrow(array: &Bound<'py, PyAny>) -> PyResult<Self> {
-        Ok(match array.cast::<PyArray2<f32>>() {
-            Ok(narrow) => Self::F32(narrow.try_readonly()?),
-            Err(_) => Self::F64(array.cast::<PyArray2<f64>>()?.try_readonly()?),
-        })
+    pub fn borrow(rows: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let shape = rows.getattr(intern!(rows.py(), "shape"))?.extract()?;
+        let (array, sparse) = if rows.is_instance_of::<PyUntypedArray>() {
+            (rows.clone(), None)
+        } else {
+            let cast = |name: &str, dtype: &str| {
+                rows.getattr(name)?.call_method1("astype", (dtype, "C", "unsafe", true, false))
+            };
+            let starts: PyReadonlyArray1<usize> = cast("indptr", "uintp")?.extract()?;
+            (rows.getattr("data")?, Some((starts.to_vec()?, cast("indices", "int32")?.extract()?)))
+        };
+        let values = match array.cast::<PyArrayDyn<f32>>() {
+            Ok(narrow) => Floats::F32(narrow.try_readonly()?),
+            Err(_) => Floats::F64(array.cast::<PyArrayDyn<f64>>()?.try_readonly()?),
+        };
+        Ok(Self { values, shape, sparse })
     }
 
     pub fn data(&self) -> PyResult<Data<'_>> {
-        Ok(match self {
-            Self::F32(array) => Data::new(Values::F32(row_major(array)?), array.shape()[1]),
-            Self::F64(array) => Data::new(Values::F64(row_major(array)?), array.shape()[1]),
+        let values = match &self.values {
+            Floats::F32(array) => Values::F32(row_major(array)?),
+            Floats::F64(array) => Values::F64(row_major(array)?),
+        };
+        Ok(match (&self.sparse, self.shape) {
+            (_, (0, _) | (_, 0)) => return Err(PyValueError::new_err("the rows are empty")),
+            (None, (_, dims)) => Data::new(values, dims),
+            (Some((starts, columns)), (_, dims)) => {
+                Data::csr(values, starts, columns.as_slice()?, dims)
+            }
         })
     }
 }
 
 /// `as_slice` alone would also accept Fortran order.
-fn row_major<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<&'a [T]> {
-    if !array.is_c_contiguous() || !array.data().is_aligned() || array.is_empty() {
-        return Err(PyValueError::new_err("expected a non-empty, aligned, C-ordered array"));
+fn row_major<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
+    if !array.is_c_contiguous() || !array.data().is_aligned() {
+        return Err(PyValueError::new_err("expected an aligned, C-ordered array"));
     }
     Ok(array.as_slice()?)
 }
@@ -42,7 +72,7 @@ fn row_major<'a, T: Element>(array: &'a PyReadonlyArray2<T>) -> PyResult<&'a [T]
 /// Copies finite points that have `dims` coordinates.
 pub fn to_matrix(array: &PyReadonlyArray2<f64>, dims: usize) -> PyResult<Matrix> {
     let (values, columns) = (row_major(array)?, array.shape()[1]);
-    if columns != dims {
+    if columns != dims || values.is_empty() {
         let message = format!("the centres have {columns} columns, but the data has {dims}");
         return Err(PyValueError::new_err(message));
     }

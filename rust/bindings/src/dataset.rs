@@ -1,8 +1,9 @@
 //! Checked rows and weights, shared by all stages of a run.
 
 use numpy::prelude::*;
-use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray};
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use qframe_core::{Context, Data, Result, sampling, summary, survey};
 
@@ -18,12 +19,23 @@ pub struct Dataset {
     #[pyo3(get)]
     pub shape: (usize, usize),
     inverse_norms: Option<Vec<f64>>,
+    on_disk: bool,
 }
 
 /// Checks the values, and returns what reading them as unit rows takes if that is wanted.
 pub fn inspect(ctx: &Context, data: &Data, spherical: bool) -> Result<Option<Vec<f64>>> {
     survey::check_values(ctx, data)?;
     spherical.then(|| survey::inverse_norms(ctx, data)).transpose()
+}
+
+/// Whether an array's memory is a mapped file.
+#[pyfunction]
+fn is_mapped(array: &Bound<PyAny>) -> PyResult<bool> {
+    let mut owner = array.clone();
+    while owner.is_instance_of::<PyUntypedArray>() {
+        owner = owner.getattr(intern!(array.py(), "base"))?;
+    }
+    Ok(!owner.is_none() && owner.get_type().name()? == "mmap")
 }
 
 #[pymethods]
@@ -40,7 +52,8 @@ impl Dataset {
         let inverse_norms =
             detached(values.py(), n_threads, None, |ctx| inspect(ctx, &data, spherical))?;
         let shape = (data.len(), data.dims());
-        Ok(Self { values: values.unbind(), weights, shape, inverse_norms })
+        let on_disk = is_mapped(&values)?;
+        Ok(Self { values: values.unbind(), weights, shape, inverse_norms, on_disk })
     }
 }
 
@@ -58,7 +71,7 @@ impl Dataset {
         let weights =
             self.weights.as_ref().map(|weights| weights.bind(py).try_readonly()).transpose()?;
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-        let data = rows.data()?.with_weights(weights);
+        let data = rows.data()?.with_weights(weights).with_on_disk(self.on_disk);
         body(&self.inverse_norms.as_ref().map_or(data, |norms| data.with_unit_rows(norms)))
     }
 }
@@ -71,7 +84,7 @@ fn checked_centers<'py>(problem: Job<'py>, centers: PyReadonlyArray2<f64>) -> Py
 
 #[pyfunction]
 fn distinct_rows(problem: Job, enough: usize) -> PyResult<Vec<usize>> {
-    problem.run(|ctx, data| survey::distinct_rows(ctx, data, enough))
+    problem.run_sparse_too(|ctx, data| survey::distinct_rows(ctx, data, enough))
 }
 
 #[pyfunction]
@@ -81,19 +94,20 @@ fn take_rows<'py>(problem: Job<'py>, rows: PyReadonlyArray1<i64>) -> PyResult<Ta
     if rows.iter().any(|&row| row >= count) {
         return Err(PyValueError::new_err(format!("row indices must be from 0 to {}", count - 1)));
     }
-    from_matrix(problem.py(), problem.run(|_, data| Ok(data.gather(rows)))?)
+    from_matrix(problem.py(), problem.run_sparse_too(|_, data| Ok(data.gather(rows)))?)
 }
 
 #[pyfunction]
 fn draw_rows(problem: Job<'_>, count: usize, seed: u64) -> PyResult<Vector<'_, i64>> {
-    let rows =
-        problem.run(|ctx, data| sampling::draw_rows(ctx, data, count, &mut sampling::rng(seed)))?;
+    let rows = problem.run_sparse_too(|ctx, data| {
+        sampling::draw_rows(ctx, data, count, &mut sampling::rng(seed))
+    })?;
     Ok(from_indices(problem.py(), rows))
 }
 
 #[pyfunction]
 fn moments(problem: Job<'_>) -> PyResult<(Vector<'_, f64>, Vector<'_, f64>)> {
-    let (means, variances) = problem.run(survey::moments)?;
+    let (means, variances) = problem.run_sparse_too(survey::moments)?;
     Ok((PyArray1::from_vec(problem.py(), means), PyArray1::from_vec(problem.py(), variances)))
 }
 
@@ -125,6 +139,7 @@ fn summarize(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Dataset>()?;
+    module.add_function(wrap_pyfunction!(is_mapped, module)?)?;
     module.add_function(wrap_pyfunction!(checked_centers, module)?)?;
     module.add_function(wrap_pyfunction!(distinct_rows, module)?)?;
     module.add_function(wrap_pyfunction!(take_rows, module)?)?;

@@ -7,6 +7,7 @@ use numpy::PyReadonlyArray2;
 use pyo3::exceptions::{PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
+use qframe_core::error::require;
 use qframe_core::{Context, Data, Effort, Error, Matrix, Metric, Result};
 
 use crate::arrays::to_matrix;
@@ -45,7 +46,18 @@ impl<'py> Job<'py> {
         Ok(centers)
     }
 
+    /// Runs `work`, which reads only dense rows.
     pub fn run<R: Send>(
+        &self,
+        work: impl FnOnce(&Context, &Data) -> Result<R> + Send,
+    ) -> PyResult<R> {
+        self.run_sparse_too(|ctx, data| {
+            require(!data.is_sparse(), || "this needs dense input, but X is sparse".into())?;
+            work(ctx, data)
+        })
+    }
+
+    pub fn run_sparse_too<R: Send>(
         &self,
         work: impl FnOnce(&Context, &Data) -> Result<R> + Send,
     ) -> PyResult<R> {

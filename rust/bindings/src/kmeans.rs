@@ -19,7 +19,8 @@ fn kmeans_plusplus(
     seed: u64,
 ) -> PyResult<Vector<'_, i64>> {
     let trials = trials.unwrap_or_else(|| default_trials(k));
-    let rows = problem.run(|ctx, data| plus_plus(ctx, data, k, trials, &mut rng(seed)))?;
+    let rows =
+        problem.run_sparse_too(|ctx, data| plus_plus(ctx, data, k, trials, &mut rng(seed)))?;
     Ok(from_indices(problem.py(), rows))
 }
 
@@ -32,7 +33,7 @@ fn lloyd(
     moved_share: f64,
 ) -> PyResult<(Partition, usize, bool)> {
     let (start, stop) = (problem.centers(&centers)?, Stop { max_iter, tol, moved_share });
-    let fit = problem.run(|ctx, data| kmeans::lloyd(ctx, data, start, stop))?;
+    let fit = problem.run_sparse_too(|ctx, data| kmeans::lloyd(ctx, data, start, stop))?;
     Ok((Partition::new(&problem, fit.partition), fit.iterations, fit.converged))
 }
 
@@ -44,7 +45,7 @@ fn means<'py>(
 ) -> PyResult<Table<'py>> {
     let mut centers = problem.centers(&centers)?;
     let labels = to_labels(&labels, problem.dataset.get().shape.0, centers.len())?;
-    problem.run(|ctx, data| kmeans::move_to_means(ctx, data, &labels, &mut centers))?;
+    problem.run_sparse_too(|ctx, data| kmeans::move_to_means(ctx, data, &labels, &mut centers))?;
     from_matrix(problem.py(), centers)
 }
 

@@ -5,7 +5,8 @@ use numpy::{PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qframe_core::metric::Ruler;
-use qframe_core::{Context, Matrix, Metric, Result};
+use qframe_core::sparse::SparseRuler;
+use qframe_core::{Context, Data, Matrix, Metric, Result};
 
 use crate::arrays::{Rows, Vector, from_labels, to_matrix};
 use crate::dataset::inspect;
@@ -30,7 +31,7 @@ impl Centers {
         values: &Bound<'py, PyAny>,
         n_threads: usize,
     ) -> PyResult<Vector<'py, i32>> {
-        let (labels, _) = self.with_ruler(values, n_threads, |ctx, ruler| ruler.nearest(ctx))?;
+        let (labels, _) = self.with_ruler(values, n_threads, |ctx, _, ruler| ruler.nearest(ctx))?;
         Ok(from_labels(values.py(), labels))
     }
 
@@ -43,7 +44,14 @@ impl Centers {
     ) -> PyResult<()> {
         let mut output = output.try_readwrite()?;
         let output = output.as_slice_mut()?;
-        self.with_ruler(values, n_threads, |ctx, ruler| ruler.all_distances(ctx, output))
+        self.with_ruler(values, n_threads, |ctx, data, ruler| {
+            if !data.is_sparse() {
+                return ruler.all_distances(ctx, output);
+            }
+            let finish =
+                if self.metric == Metric::Cosine { |square| square / 2.0 } else { f64::sqrt };
+            SparseRuler::new(ctx, data, &self.centers)?.all_distances(ctx, output, finish)
+        })
     }
 }
 
@@ -52,7 +60,7 @@ impl Centers {
         &self,
         values: &Bound<PyAny>,
         threads: usize,
-        work: impl FnOnce(&Context, &Ruler) -> Result<R> + Send,
+        work: impl FnOnce(&Context, &Data, &Ruler) -> Result<R> + Send,
     ) -> PyResult<R> {
         let rows = Rows::borrow(values)?;
         let data = rows.data()?;
@@ -65,7 +73,7 @@ impl Centers {
         detached(values.py(), threads, None, |ctx| {
             let norms = inspect(ctx, &data, self.metric == Metric::Cosine)?;
             let data = norms.as_ref().map_or(data, |norms| data.with_unit_rows(norms));
-            work(ctx, &Ruler::new(self.metric, &data, &self.centers))
+            work(ctx, &data, &Ruler::new(self.metric, &data, &self.centers))
         })
     }
 }

@@ -79,8 +79,9 @@ fn objective(job: &Job, squared: bool) -> PyResult<Objective> {
 #[pyfunction]
 fn assign(problem: Job, centers: PyReadonlyArray2<f64>, squared: bool) -> PyResult<Partition> {
     let (centers, objective) = (problem.centers(&centers)?, objective(&problem, squared)?);
-    let inner =
-        problem.run(|ctx, data| qframe_core::Partition::assign(ctx, data, centers, objective))?;
+    let inner = problem.run_sparse_too(|ctx, data| {
+        qframe_core::Partition::assign(ctx, data, centers, objective)
+    })?;
     Ok(Partition::new(&problem, inner))
 }
 
@@ -94,8 +95,9 @@ fn measure<'py>(
 ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
     let (centers, objective) = (problem.centers(&centers)?, objective(&problem, squared)?);
     let labels = to_labels(&labels, problem.dataset.get().shape.0, centers.len())?;
-    let totals = problem
-        .run(|ctx, data| qframe_core::Partition::measure(ctx, data, centers, labels, objective))?;
+    let totals = problem.run_sparse_too(|ctx, data| {
+        qframe_core::Partition::measure(ctx, data, centers, labels, objective)
+    })?;
     Ok((
         PyArray1::from_vec(problem.py(), totals.sizes),
         PyArray1::from_vec(problem.py(), totals.errors),
@@ -104,7 +106,8 @@ fn measure<'py>(
 
 #[pyfunction]
 fn fill_empty(problem: Job, partition: &Partition) -> PyResult<Partition> {
-    let inner = problem.run(|ctx, data| partition.inner.clone().fill_empty(ctx, data))?;
+    let inner =
+        problem.run_sparse_too(|ctx, data| partition.inner.clone().fill_empty(ctx, data))?;
     Ok(Partition::new(&problem, inner))
 }
 
@@ -114,7 +117,7 @@ fn sort_by_size<'py>(
     partition: &Partition,
 ) -> PyResult<(Partition, Vector<'py, i64>)> {
     let (inner, origins) =
-        problem.run(|ctx, data| partition.inner.clone().sort_by_size(ctx, data))?;
+        problem.run_sparse_too(|ctx, data| partition.inner.clone().sort_by_size(ctx, data))?;
     Ok((Partition::new(&problem, inner), from_indices(problem.py(), origins)))
 }
 

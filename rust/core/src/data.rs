@@ -3,6 +3,8 @@
 //! The float width is a run-time tag, not a type parameter, so every algorithm is written and
 //! compiled once. Only the kernels look behind it.
 
+use std::ops::Range;
+
 use crate::{Matrix, kernels};
 
 /// Row-major values in either float width.
@@ -32,12 +34,57 @@ pub struct Data<'a> {
     weights: Option<&'a [f64]>,
     row_scales: Option<&'a [f64]>,
     spherical: bool,
+    on_disk: bool,
+    /// For CSR rows, where each row's values start, and the column of each value.
+    sparse: Option<(&'a [usize], &'a [i32])>,
 }
 
 impl<'a> Data<'a> {
     pub fn new(values: Values<'a>, dims: usize) -> Self {
         let rows = with_values!(values, all => all.len()) / dims;
-        Self { values, rows, dims, weights: None, row_scales: None, spherical: false }
+        Self {
+            values,
+            rows,
+            dims,
+            weights: None,
+            row_scales: None,
+            spherical: false,
+            on_disk: false,
+            sparse: None,
+        }
+    }
+
+    /// CSR rows, whose columns must be in range and rise within each row. Only k-means, its
+    /// seeding, and the Euclidean and cosine `Ruler` accept them.
+    pub fn csr(values: Values<'a>, starts: &'a [usize], columns: &'a [i32], dims: usize) -> Self {
+        Self { rows: starts.len() - 1, sparse: Some((starts, columns)), ..Self::new(values, dims) }
+    }
+
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        self.sparse.is_some()
+    }
+
+    /// Where the given rows' values are stored.
+    #[inline(always)]
+    pub(crate) fn span(&self, rows: Range<usize>) -> Range<usize> {
+        match self.sparse {
+            None => rows.start * self.dims..rows.end * self.dims,
+            Some((starts, _)) => starts[rows.start]..starts[rows.end],
+        }
+    }
+
+    /// Calls `visit` with the column and value of each stored entry of a row.
+    #[inline(always)]
+    pub fn for_each_entry(&self, row: usize, mut visit: impl FnMut(usize, f64)) {
+        let (scale, span) = (self.row_scale(row), self.span(row..row + 1));
+        with_values!(self.values, all => {
+            let values = all[span.clone()].iter().map(|&value| kernels::widen(value) * scale);
+            match self.sparse {
+                None => values.enumerate().for_each(|(column, value)| visit(column, value)),
+                Some((_, columns)) => values.zip(&columns[span]).for_each(|(value, &column)| visit(column as usize, value)),
+            }
+        })
     }
 
     pub fn with_weights(self, weights: Option<&'a [f64]>) -> Self {
@@ -55,6 +102,18 @@ impl<'a> Data<'a> {
     /// Says whether centres are kept at unit length. Samples of spherical data must pass it on.
     pub fn with_spherical(self, spherical: bool) -> Self {
         Self { spherical, ..self }
+    }
+
+    /// Says that the values are mapped from a file, and so may be larger than the memory.
+    pub fn with_on_disk(self, on_disk: bool) -> Self {
+        Self { on_disk, ..self }
+    }
+
+    /// The bytes that an algorithm may spend on going faster: 1.9 times the data or 64 a row,
+    /// whichever is more, within 64 MiB and 1 GiB. Data on disk allows 64 MiB.
+    pub fn memory_budget(&self) -> usize {
+        let most = if self.on_disk { 64 << 20 } else { 1 << 30 };
+        (self.bytes() / 10 * 19).max(64 * self.rows).clamp(64 << 20, most)
     }
 
     pub fn is_spherical(&self) -> bool {
@@ -106,11 +165,21 @@ impl<'a> Data<'a> {
 
     /// Roughly the nanoseconds that it takes to read one row and do a little with it.
     pub fn row_cost(&self) -> usize {
-        2 + self.dims / 3
+        self.sparse.map_or(2 + self.dims / 3, |(_, columns)| 4 + 2 * columns.len() / self.rows)
+    }
+
+    /// Starts fetching the part of a row at `dim`. The row need not exist.
+    #[inline(always)]
+    pub(crate) fn prefetch(&self, row: usize, dim: usize) {
+        with_values!(self.values, all => kernels::prefetch(all.as_ptr().wrapping_add(row * self.dims + dim)))
     }
 
     #[inline(always)]
     pub fn copy_row(&self, row: usize, output: &mut [f64]) {
+        if self.is_sparse() {
+            output.fill(0.0);
+            return self.for_each_entry(row, |column, value| output[column] = value);
+        }
         let scale = self.row_scale(row);
         with_values!(self.values, all => {
             for (slot, &value) in output.iter_mut().zip(&all[row * self.dims..][..self.dims]) {
@@ -135,15 +204,38 @@ impl<'a> Data<'a> {
     /// This defines "nearest" for the whole crate: faster kernels only rule centres out.
     #[inline(always)]
     pub fn squared_distance(&self, row: usize, point: &[f64]) -> f64 {
+        if self.is_sparse() {
+            return self.expanded_squared_distance(row, point);
+        }
         let scale = self.row_scale(row);
         with_values!(self.values, all => {
             kernels::scaled_squared_distance(&all[row * self.dims..][..self.dims], scale, point)
         })
     }
 
-    /// Adds `factor * (row - origin)` to `sum`.
+    /// The same, given the point's squared length, which spares a sparse row the other columns.
+    #[inline(always)]
+    pub fn squared_distance_given(&self, row: usize, point: &[f64], norm: f64) -> f64 {
+        if !self.is_sparse() {
+            return self.squared_distance(row, point);
+        }
+        let mut square = norm;
+        self.for_each_entry(row, |column, value| square += value * (value - 2.0 * point[column]));
+        // Too much has cancelled when the row is very near the point.
+        if square >= 1e-5 * norm { square } else { self.expanded_squared_distance(row, point) }
+    }
+
+    #[cold]
+    fn expanded_squared_distance(&self, row: usize, point: &[f64]) -> f64 {
+        kernels::squared_distance(self.gather([row]).values(), point)
+    }
+
+    /// Adds `factor * (row - origin)` to `sum`. For sparse rows `origin` must be zero.
     #[inline(always)]
     pub fn add_row(&self, row: usize, factor: f64, origin: &[f64], sum: &mut [f64]) {
+        if self.is_sparse() {
+            return self.for_each_entry(row, |column, value| sum[column] += factor * value);
+        }
         let scale = self.row_scale(row);
         with_values!(self.values, all => {
             let values = &all[row * self.dims..][..self.dims];

@@ -16,6 +16,7 @@ pub mod partition;
 pub mod quality;
 pub mod refine;
 pub mod sampling;
+pub mod sparse;
 pub mod structure;
 pub mod summary;
 pub mod survey;
@@ -33,3 +34,7 @@ pub use matrix::Matrix;
 pub use metric::Metric;
 pub use partition::Partition;
 pub use sampling::Rng;
+
+pub fn tune(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}

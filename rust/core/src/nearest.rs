@@ -1,6 +1,7 @@
 //! The nearest centre of each row, exactly.
 
 use crate::kernels::{Frame, Scan, Screen};
+use crate::sparse::SparseRuler;
 use crate::{Context, Data, Matrix, Result};
 
 /// Rows are screened this many at a time, so that the results stay in the first-level cache.
@@ -45,6 +46,9 @@ pub fn decide(
 
 /// Each row's nearest centre, and whether any row was exactly between two.
 pub fn nearest(ctx: &Context, data: &Data, centers: &Matrix) -> Result<(Vec<u32>, bool)> {
+    if data.is_sparse() {
+        return SparseRuler::new(ctx, data, centers)?.nearest(ctx);
+    }
     let k = centers.len();
     if data.len() < WORTH_SCREENING {
         let verdicts: Vec<_> =

@@ -1,6 +1,7 @@
 //! Centres together with the rows that belong to them.
 
 use crate::metric::Ruler;
+use crate::sparse::SparseRuler;
 use crate::{Context, Data, Matrix, Metric, Result};
 
 /// How a row's distance to its centre is charged.
@@ -34,23 +35,41 @@ pub struct Partition {
     pub tied: bool,
 }
 
-/// Calls `visit` with each of `rows` and its unweighted cost.
-fn for_each_cost(
-    data: &Data,
-    (centers, labels, objective): (&Matrix, &[u32], Objective),
-    rows: std::ops::Range<usize>,
-    mut visit: impl FnMut(usize, f64),
-) {
-    let Objective::Distances(metric) = objective else {
-        for row in rows {
-            visit(row, data.squared_distance(row, centers.row(labels[row] as usize)));
+/// What each row costs where its label puts it, before its weight.
+struct Costs<'a> {
+    data: &'a Data<'a>,
+    centers: &'a Matrix,
+    labels: &'a [u32],
+    objective: Objective,
+    sparse: Option<SparseRuler<'a>>,
+}
+
+impl<'a> Costs<'a> {
+    fn new(
+        ctx: &Context,
+        data: &'a Data<'a>,
+        (centers, labels, objective): (&'a Matrix, &'a [u32], Objective),
+    ) -> Result<Self> {
+        let sparse = data.is_sparse().then(|| SparseRuler::new(ctx, data, centers)).transpose()?;
+        Ok(Self { data, centers, labels, objective, sparse })
+    }
+
+    fn for_each(&self, rows: std::ops::Range<usize>, mut visit: impl FnMut(usize, f64)) {
+        let rows = rows.map(|row| (row, self.labels[row] as usize));
+        if let Objective::Distances(metric) = self.objective {
+            let (ruler, mut values) =
+                (Ruler::new(metric, self.data, self.centers), vec![0.0; self.data.dims()]);
+            for (row, label) in rows {
+                self.data.copy_row(row, &mut values);
+                visit(row, ruler.distance(&values, label));
+            }
+        } else if let Some(ruler) = &self.sparse {
+            rows.for_each(|(row, label)| visit(row, ruler.squared_distance(row, label)));
+        } else {
+            rows.for_each(|(row, label)| {
+                visit(row, self.data.squared_distance(row, self.centers.row(label)))
+            });
         }
-        return;
-    };
-    let (ruler, mut values) = (Ruler::new(metric, data, centers), vec![0.0; data.dims()]);
-    for row in rows {
-        data.copy_row(row, &mut values);
-        visit(row, ruler.distance(&values, labels[row] as usize));
     }
 }
 
@@ -68,9 +87,10 @@ pub(crate) fn worst_rows(
         rows.truncate(count);
         rows
     };
+    let costs = Costs::new(ctx, data, clustering)?;
     let parts = ctx.map_rows(data.len(), data.row_cost(), |rows| {
         let (mut worst, mut floor) = (Vec::new(), 0.0);
-        for_each_cost(data, clustering, rows, |row, cost| {
+        costs.for_each(rows, |row, cost| {
             if cost > floor {
                 worst.push((cost, row));
             }
@@ -104,10 +124,10 @@ impl Partition {
         labels: Vec<u32>,
         objective: Objective,
     ) -> Result<Self> {
-        let k = centers.len();
+        let (k, costs) = (centers.len(), Costs::new(ctx, data, (&centers, &labels, objective))?);
         let parts = ctx.map_rows(data.len(), data.row_cost(), |rows| {
             let mut totals = vec![(0.0, 0.0); k];
-            for_each_cost(data, (&centers, &labels, objective), rows, |row, cost| {
+            costs.for_each(rows, |row, cost| {
                 let (total, weight) = (&mut totals[labels[row] as usize], data.weight(row));
                 *total = (total.0 + weight, total.1 + weight * cost);
             });

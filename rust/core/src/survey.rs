@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::data::with_values;
-use crate::kernels::{vectorized, widen};
+use crate::kernels::vectorized;
 use crate::{Context, Data, Error, Result, Values};
 
 /// Squared distances between values in this range, and their sums, fit an `f64`.
@@ -12,27 +11,30 @@ const SMALLEST: f64 = 1e-140;
 
 /// Fails on the first value that is not finite, or too large to square.
 pub fn check_values(ctx: &Context, data: &Data) -> Result<()> {
-    let dims = data.dims();
-    let faults = ctx.map_rows(data.len(), 1 + dims / 8, |rows| {
-        let span = rows.start * dims..rows.end * dims;
+    let faults = ctx.map_rows(data.len(), 1 + data.row_cost() / 3, |mut rows| {
+        let span = data.span(rows.clone());
         let sound = vectorized(
             #[inline(always)]
             || match data.values() {
-                Values::F32(all) => all[span.clone()].iter().fold(true, |ok, v| ok & v.is_finite()),
-                Values::F64(all) => {
-                    all[span.clone()].iter().fold(true, |ok, v| ok & (v.abs() <= LARGEST))
-                }
+                Values::F32(all) => all[span].iter().fold(true, |ok, v| ok & v.is_finite()),
+                Values::F64(all) => all[span].iter().fold(true, |ok, v| ok & (v.abs() <= LARGEST)),
             },
         );
-        let values = span.map(|at| (at, with_values!(data.values(), all => widen(all[at]))));
-        if sound { None } else { values.into_iter().find(|(_, v)| v.is_nan() || v.abs() > LARGEST) }
+        if sound { None } else { rows.find_map(|row| fault_in(data, row)) }
     })?;
-    let Some((at, value)) = faults.into_iter().flatten().next() else { return Ok(()) };
-    let (row, column) = (at / dims, at % dims);
-    Err(match value.is_finite() {
-        true => Error::TooLarge { row, column, value },
-        false => Error::NotFinite { row, column, value },
-    })
+    faults.into_iter().flatten().next().map_or(Ok(()), Err)
+}
+
+fn fault_in(data: &Data, row: usize) -> Option<Error> {
+    let mut fault = None;
+    data.for_each_entry(row, |column, value| {
+        if !value.is_finite() {
+            fault.get_or_insert(Error::NotFinite { row, column, value });
+        } else if value.abs() > LARGEST {
+            fault.get_or_insert(Error::TooLarge { row, column, value });
+        }
+    });
+    fault
 }
 
 /// One over the length of each row, for [`Data::with_unit_rows`].
@@ -41,7 +43,7 @@ pub fn inverse_norms(ctx: &Context, data: &Data) -> Result<Vec<f64>> {
     let mut inverses = vec![0.0; data.len()];
     let zeros = ctx.fill_rows(&mut inverses, 1, data.row_cost(), |rows, inverses| {
         rows.zip(inverses).find_map(|(row, inverse)| {
-            let norm = data.squared_distance(row, &origin).sqrt();
+            let norm = data.squared_distance_given(row, &origin, 0.0).sqrt();
             *inverse = norm.recip();
             (norm < SMALLEST).then_some(row)
         })
@@ -55,12 +57,8 @@ pub fn inverse_norms(ctx: &Context, data: &Data) -> Result<Vec<f64>> {
 pub fn distinct_rows(ctx: &Context, data: &Data, enough: usize) -> Result<Vec<usize>> {
     let wanted = enough.max(2);
     let distinct = |rows: &mut dyn Iterator<Item = usize>| {
-        let (mut seen, mut values) = (HashSet::new(), vec![0.0; data.dims()]);
-        let is_new = |&row: &usize| {
-            data.copy_row(row, &mut values);
-            seen.insert(fingerprint(&values, data.is_spherical()))
-        };
-        rows.filter(is_new).take(wanted).collect::<Vec<_>>()
+        let mut seen = HashSet::new();
+        rows.filter(|&row| seen.insert(fingerprint(data, row))).take(wanted).collect::<Vec<_>>()
     };
     // Nearly always the first few rows settle it.
     let mut rows = distinct(&mut (0..data.len().min(4 * wanted)));
@@ -83,13 +81,17 @@ pub fn distinct_rows(ctx: &Context, data: &Data, enough: usize) -> Result<Vec<us
 
 /// A hash wide enough to stand for the row. Directions are rounded first, because normalizing a
 /// row and its multiple need not give the same last bits.
-fn fingerprint(values: &[f64], spherical: bool) -> u128 {
-    values.iter().fold(0u128, |hash, &value| {
-        let value = if spherical { f64::from(value as f32) } else { value };
-        // Adding zero turns a negative zero into a positive one.
-        let mixed = hash.rotate_left(67) ^ u128::from((value + 0.0).to_bits());
-        mixed.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645).wrapping_add(1)
-    })
+fn fingerprint(data: &Data, row: usize) -> u128 {
+    let mut hash = 0u128;
+    data.for_each_entry(row, |column, value| {
+        let value = if data.is_spherical() { f64::from(value as f32) } else { value };
+        if value != 0.0 {
+            let mixed =
+                hash.rotate_left(67) ^ ((column as u128) << 64 | u128::from(value.to_bits()));
+            hash = mixed.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645);
+        }
+    });
+    hash
 }
 
 /// The weighted mean and variance of each column.
@@ -97,21 +99,29 @@ pub fn moments(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
     let dims = data.dims();
     let parts = ctx.map_rows(data.len(), 2 * data.row_cost(), |rows| {
         // Measured from one of the chunk's rows, a large offset costs no precision.
-        let anchor = data.gather([rows.start]).into_values();
-        let (mut sums, mut squares) = (vec![0.0; dims], vec![0.0; dims]);
-        let (mut values, mut total) = (vec![0.0; dims], 0.0);
+        let anchor = if data.is_sparse() {
+            vec![0.0; dims]
+        } else {
+            data.gather([rows.start]).into_values()
+        };
+        let (mut sums, mut squares, mut total) = (vec![0.0; dims], vec![0.0; dims], 0.0);
         vectorized(
             #[inline(always)]
             || {
+                let (sums, squares, anchor) =
+                    (&mut sums[..dims], &mut squares[..dims], &anchor[..dims]);
                 for row in rows {
                     let weight = data.weight(row);
-                    data.copy_row(row, &mut values);
                     total += weight;
-                    let columns = sums.iter_mut().zip(&mut squares).zip(values.iter().zip(&anchor));
-                    for ((sum, square), (value, anchor)) in columns {
-                        *sum += weight * (value - anchor);
-                        *square += weight * (value - anchor) * (value - anchor);
-                    }
+                    data.for_each_entry(
+                        row,
+                        #[inline(always)]
+                        |column, value| {
+                            let offset = value - anchor[column];
+                            sums[column] += weight * offset;
+                            squares[column] += weight * offset * offset;
+                        },
+                    );
                 }
             },
         );

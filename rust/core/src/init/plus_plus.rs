@@ -9,7 +9,10 @@ use rand::RngExt;
 
 use crate::context::chunks;
 use crate::kernels::bounds::{Selection, look_up, select_at_most};
-use crate::kernels::{Frame, Level, Screen, Squares, TILE_ROWS, squared_distance, vectorized};
+use crate::kernels::{
+    CodedScreen, Codes, Frame, Level, Screen, SparseScreen, Squares, TILE_ROWS, squared_distance,
+    squared_norm, vectorized,
+};
 use crate::nearest::BATCH;
 use crate::sampling::{draw_rows, locate};
 use crate::{Context, Data, Matrix, Result, Rng};
@@ -32,11 +35,23 @@ pub fn plus_plus(
 ) -> Result<Vec<usize>> {
     let trials = trials.clamp(1, MOST_TRIALS);
     let frame = Frame::of(data);
-    let row_cost = Screen::row_cost(data.dims(), trials);
+    let row_cost =
+        if data.is_sparse() { data.row_cost() } else { Screen::row_cost(data.dims(), trials) };
     let mut chosen = draw_rows(ctx, data, 1, rng)?;
     let mut centers = data.gather(chosen.iter().copied());
     let cost = data.len() * row_cost;
-    let start = |rows| Shard::new(data, &frame, rows, centers.row(0));
+    let coded = k > 4
+        && !data.is_sparse()
+        && Codes::suit(data.dims())
+        && Codes::bytes_per_row(data.dims()) * data.len() <= data.memory_budget();
+    let start = |rows: Range<usize>| {
+        let codes = if coded {
+            Codes::encode(ctx.level(), &frame, data, rows.clone())
+        } else {
+            Codes::default()
+        };
+        Shard::new(data, &frame, rows, codes, centers.row(0))
+    };
     let mut shards = ctx.map(chunks(data.len(), row_cost), cost, start)?;
 
     while chosen.len() < k {
@@ -50,9 +65,22 @@ pub fn plus_plus(
         let candidates = data.gather(rows.iter().copied());
         let round = Round {
             level: ctx.level(),
-            screen: Screen::new(ctx.level(), &frame, &candidates),
+            screen: match coded {
+                true => Measure::Codes(CodedScreen::new(
+                    ctx.level(),
+                    &Codes::of_centers(ctx.level(), &frame, &candidates),
+                )),
+                false if data.is_sparse() => {
+                    Measure::Sparse(SparseScreen::new(ctx, &candidates, frame.scale())?)
+                }
+                false => Measure::Rows(Screen::new(ctx.level(), &frame, &candidates)),
+            },
             trials,
-            safe: safe_squares(ctx, &frame, &centers, &candidates)?,
+            // Pruning must cost less than the rows that it can save.
+            safe: match centers.values().len() * trials < cost {
+                true => safe_squares(ctx, &frame, &centers, &candidates)?,
+                false => vec![0.0; centers.len()],
+            },
         };
         let gains = ctx.map(&mut shards, cost / 2, |shard| shard.score(data, &round))?;
         let gain = |trial: usize| gains.iter().map(|gains| gains[trial]).sum::<f64>();
@@ -102,15 +130,23 @@ fn draw(shards: &[Shard], target: f64) -> usize {
 /// Masses are totalled in blocks, so that a draw or an update touches few of them.
 const BLOCK: usize = 64;
 
+/// The candidates, packed for whichever form of the rows the shards hold.
+enum Measure<'a> {
+    Rows(Screen<'a>),
+    Codes(CodedScreen),
+    Sparse(SparseScreen),
+}
+
 struct Round<'a> {
     level: Level,
-    screen: Screen<'a>,
+    screen: Measure<'a>,
     trials: usize,
     safe: Vec<f32>,
 }
 
 struct Shard {
     rows: Range<usize>,
+    codes: Codes,
     owners: Vec<u32>,
     /// Weight times the exact squared distance to the nearest centre.
     masses: Vec<f64>,
@@ -124,10 +160,11 @@ struct Shard {
 }
 
 impl Shard {
-    fn new(data: &Data, frame: &Frame, rows: Range<usize>, center: &[f64]) -> Self {
+    fn new(data: &Data, frame: &Frame, rows: Range<usize>, codes: Codes, center: &[f64]) -> Self {
+        let norm = squared_norm(center);
         let mut squares = vec![-1.0; rows.len().next_multiple_of(TILE_ROWS)];
         let mass = |(row, slot): (usize, &mut f32)| {
-            let square = data.squared_distance(row, center);
+            let square = data.squared_distance_given(row, center, norm);
             *slot = in_frame(frame, square);
             data.weight(row) * square
         };
@@ -137,6 +174,7 @@ impl Shard {
             owners: vec![0; rows.len()],
             total: block_totals.iter().sum(),
             rows,
+            codes,
             masses,
             block_totals,
             squares,
@@ -154,12 +192,25 @@ impl Shard {
         self.nearer.clear();
         self.nearer.resize(scored.len().next_multiple_of(TILE_ROWS), 0);
 
-        let keep = 1.0 - round.screen.rounding().relative;
         let mut gains = vec![0.0; round.trials];
         let mut found = Squares::default();
         let (mut current, mut weights) = ([0.0; BATCH], [0.0; BATCH]);
         for (offsets, nearer) in scored.chunks(BATCH).zip(self.nearer.chunks_mut(BATCH)) {
-            round.screen.squares(data, self.rows.start, offsets, &mut found);
+            let relative = match &round.screen {
+                Measure::Rows(screen) => {
+                    screen.squares(data, self.rows.start, offsets, &mut found);
+                    screen.rounding().relative
+                }
+                Measure::Codes(screen) => {
+                    screen.squares(&self.codes, offsets, &mut found);
+                    screen.rounding().relative
+                }
+                Measure::Sparse(screen) => {
+                    screen.squares(data, self.rows.start, offsets, &mut found);
+                    0.0
+                }
+            };
+            let keep = 1.0 - relative;
             // Relative weights fit an `f32` whatever their unit.
             let unit = data.weight(self.rows.start);
             weights[offsets.len()..].fill(0.0);
@@ -197,14 +248,14 @@ impl Shard {
 
     /// Makes the candidate `trial` the centre `label`.
     fn accept(&mut self, data: &Data, frame: &Frame, (trial, label, point): (usize, u32, &[f64])) {
-        let mut stale = Vec::new();
+        let (mut stale, norm) = (Vec::new(), squared_norm(point));
         let scored = self.scored.offsets();
         for (offsets, nearer) in scored.chunks(TILE_ROWS).zip(self.nearer.chunks(TILE_ROWS)) {
             let bit = |(lane, bits): (usize, &u32)| (bits >> trial & 1) << lane;
             let lanes = nearer.iter().enumerate().map(bit).fold(0, |all, bit| all | bit);
             for lane in crate::kernels::set_bits(lanes).take_while(|&lane| lane < offsets.len()) {
                 let at = offsets[lane] as usize;
-                let square = data.squared_distance(self.rows.start + at, point);
+                let square = data.squared_distance_given(self.rows.start + at, point, norm);
                 let mass = data.weight(self.rows.start + at) * square;
                 if mass < self.masses[at] {
                     (self.masses[at], self.owners[at]) = (mass, label);
@@ -240,4 +291,47 @@ fn halving_sum<T: Copy + std::ops::AddAssign, const N: usize>(values: &mut [T; N
         low.iter_mut().zip(high).for_each(|(low, high)| *low += *high);
     }
     values[0]
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::sampling;
+    use crate::testing::{blobs, cases};
+
+    /// The textbook loop on the same random numbers. With one trial there is no choice to round.
+    fn naive(data: &Data, k: usize, rng: &mut crate::Rng) -> Vec<usize> {
+        let mut chosen = draw_rows(&Context::new(1, None), data, 1, rng).unwrap();
+        while chosen.len() < k {
+            let centers = data.gather(chosen.iter().copied());
+            let nearest = |row| {
+                centers.rows().map(|c| data.squared_distance(row, c)).fold(f64::MAX, f64::min)
+            };
+            let masses: Vec<f64> =
+                (0..data.len()).map(|row| data.weight(row) * nearest(row)).collect();
+            let target = masses.iter().sum::<f64>() * rng.random::<f64>();
+            chosen.push(locate(masses.into_iter(), target).0);
+        }
+        chosen
+    }
+
+    proptest! {
+        #![proptest_config(cases(40))]
+
+        #[test]
+        fn pruning_and_screening_change_no_draw(
+            seed: u64,
+            rows in 30usize..600,
+            dims in prop::sample::select(vec![1, 3, 20, 70]),
+            side in prop::sample::select(vec![1.0, 30.0, 1e7]),
+        ) {
+            let rows = blobs(&mut sampling::rng(seed), rows, dims, 6, side);
+            let weights: Vec<f64> = (0..rows.len()).map(|row| 1.0 + (row % 7) as f64).collect();
+            let data = rows.as_data().with_weights(Some(&weights));
+            let chosen = plus_plus(&Context::new(1, None), &data, 15, 1, &mut sampling::rng(seed));
+            prop_assert_eq!(chosen.unwrap(), naive(&data, 15, &mut sampling::rng(seed)));
+        }
+    }
 }

@@ -111,7 +111,7 @@ pub struct Ticks(pub [u16; TILE_ROWS]);
 
 impl Ticks {
     /// Ticks in a frame unit. Longer bounds saturate, which leaves them valid.
-    const PER_UNIT: f32 = 8192.0;
+    const PER_UNIT: f32 = 16384.0;
 
     #[inline(always)]
     pub fn below(length: f32) -> u16 {

@@ -23,8 +23,10 @@ impl Frame {
         let (count, dims) = (data.len().min(SAMPLE), data.dims());
         let sample = data.gather((0..count).map(|i| (2 * i + 1) * data.len() / (2 * count)));
         let mut origin = vec![0.0; dims + TILE_ROWS];
+        // Centring sparse rows would fill them in.
+        let centred = if data.is_sparse() { 0 } else { dims };
         let mut column = [0.0; SAMPLE];
-        for (dim, coordinate) in origin[..dims].iter_mut().enumerate() {
+        for (dim, coordinate) in origin[..centred].iter_mut().enumerate() {
             column.iter_mut().zip(sample.rows()).for_each(|(slot, row)| *slot = row[dim]);
             *coordinate = *column[..count].select_nth_unstable_by(count / 2, f64::total_cmp).1;
         }

@@ -5,20 +5,22 @@
 //! rows that they cannot decide are handed to the exact ones.
 
 pub mod bounds;
+mod codes;
 mod exact;
 mod frame;
-mod pairs;
 mod screen;
+mod sparse;
 mod tile;
 
 use std::sync::LazyLock;
 
+pub use codes::{CodedScreen, Codes};
 pub use exact::{dot, squared_distance, squared_norm};
 pub(crate) use exact::{scaled_squared_distance, widen};
 pub use fearless_simd::Level;
 pub use frame::Frame;
-pub use pairs::{LoadedRow, PairScreen};
 pub use screen::{Rounding, Scan, Screen, Squares};
+pub use sparse::SparseScreen;
 
 /// The most rows that any instruction set handles in one tile.
 pub const TILE_ROWS: usize = 32;
@@ -69,4 +71,19 @@ pub fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
         bits &= bits.wrapping_sub(1);
         position
     })
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    // SAFETY: a prefetch is only a hint and never faults, and every x86-64 has SSE. Stable Rust
+    // has no safe way to issue one.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
 }

@@ -27,7 +27,7 @@ pub struct Rounding {
 impl Rounding {
     /// For sums of squared differences. Rounding the coordinates gives `4u|x|D`, which is at most
     /// `2u(e|x|^2 + D^2/e)` for any `e`; here `e = 2^-8`, and the result is doubled.
-    pub(super) fn direct(dims: usize) -> Self {
+    fn direct(dims: usize) -> Self {
         Self { absolute: ROUNDOFF / 64.0, relative: (1024 + dims) as f32 * ROUNDOFF }
     }
 
@@ -38,15 +38,16 @@ impl Rounding {
         Self { absolute: 7.0 * unit, relative: 3.0 * unit }
     }
 
-    /// The part of the error that depends on the row alone; infinite when nothing is known.
-    #[inline(always)]
-    pub(super) fn slack(self, norm: f32) -> f32 {
-        if norm < TOO_FAR { norm * self.absolute + 1.0 / TOO_FAR } else { f32::INFINITY }
+    /// For points that were each moved by up to `share` of their length. That changes `D` by
+    /// `share * (2|x| + D)`, and so its square by about `share * (2|x|^2 + 4D^2)`.
+    pub(super) fn displaced(share: f32, trusted: bool) -> Self {
+        Self { absolute: if trusted { 2.1 * share } else { f32::INFINITY }, relative: 4.2 * share }
     }
 
+    /// The part of the error that depends on the row alone; infinite when nothing is known.
     #[inline(always)]
-    fn slacks<S: Simd>(self, simd: S, norms: S::f32s) -> S::f32s {
-        let known = norms * self.absolute + 1.0 / TOO_FAR;
+    pub(super) fn slacks<S: Simd>(self, simd: S, norms: S::f32s) -> S::f32s {
+        let known = (norms + 1e-18) * self.absolute;
         norms.simd_lt(TOO_FAR).select(known, S::f32s::splat(simd, f32::INFINITY))
     }
 
@@ -108,7 +109,45 @@ pub struct Squares {
     pub slack: Vec<f32>,
 }
 
+pub struct Leaders {
+    pub slot: Vec<u32>,
+    pub least: Vec<f32>,
+    pub second: Vec<f32>,
+}
+
 impl Squares {
+    pub(super) fn reset(&mut self, rows: usize, slots: usize) {
+        self.slack.resize(rows.next_multiple_of(TILE_ROWS), 0.0);
+        grow(&mut self.values, self.slack.len() * slots);
+    }
+
+    #[inline(always)]
+    pub(super) fn to_mut(&mut self, slot: usize) -> &mut [f32] {
+        &mut self.values[slot * self.slack.len()..][..self.slack.len()]
+    }
+
+    /// The least and second least square of each row among the first `slots` centres.
+    pub fn leaders(&self, slots: usize) -> Leaders {
+        let (far, slot) = (vec![f32::MAX; self.slack.len()], vec![0; self.slack.len()]);
+        let mut leaders = Leaders { least: far.clone(), second: far, slot };
+        vectorized(
+            #[inline(always)]
+            || {
+                for center in 0..slots {
+                    let rows =
+                        leaders.least.iter_mut().zip(&mut leaders.second).zip(&mut leaders.slot);
+                    for (((least, second), slot), &square) in rows.zip(self.to(center)) {
+                        let better = square < *least;
+                        *second = second.min(if better { *least } else { square });
+                        (*least, *slot) =
+                            if better { (square, center as u32) } else { (*least, *slot) };
+                    }
+                }
+            },
+        );
+        leaders
+    }
+
     /// The squared distances to the centre in `slot`.
     #[inline]
     pub fn to(&self, slot: usize) -> &[f32] {
@@ -213,9 +252,7 @@ impl<'a> Screen<'a> {
 
     /// Measures each row `base + offset` against every centre.
     pub fn squares(&self, data: &Data, base: usize, offsets: &[u32], output: &mut Squares) {
-        let stride = offsets.len().next_multiple_of(TILE_ROWS);
-        output.slack.resize(stride, 0.0);
-        grow(&mut output.values, stride * self.slots);
+        output.reset(offsets.len(), self.slots);
         let rows = (data, base, offsets);
         dispatch!(self.level, simd => match self.dims <= FEW_DIMS {
             true => squares::<_, true>(simd, self, rows, output),
@@ -257,8 +294,8 @@ fn scan<S: Simd, const FEW: bool>(
     let value_bits = S::u32s::splat(simd, !slot_bits);
     let far = [S::f32s::splat(simd, f32::MAX); 2];
     let mut tile = Tile::<S, FEW>::new(simd, screen.dims);
-    for (index, offsets) in offsets.chunks(Tile::<S, FEW>::ROWS).enumerate() {
-        tile.load(data, screen.frame, base, offsets);
+    for index in 0..offsets.len().div_ceil(2 * width) {
+        tile.load(data, screen.frame, base, &offsets[2 * index * width..]);
         let slack = [rounding.slacks(simd, tile.norms[0]), rounding.slacks(simd, tile.norms[1])];
         let (mut top, mut next, mut rest) = (far, far, far);
         let mut top_start = [S::u32s::splat(simd, (groups.start * screen.group_size) as u32); 2];
@@ -311,8 +348,8 @@ fn squares<S: Simd, const FEW: bool>(simd: S, screen: &Screen, rows: Rows, outpu
     let (data, base, offsets) = rows;
     let (width, stride) = (S::f32s::LEN, output.slack.len());
     let mut tile = Tile::<S, FEW>::new(simd, screen.dims);
-    for (index, offsets) in offsets.chunks(Tile::<S, FEW>::ROWS).enumerate() {
-        tile.load(data, screen.frame, base, offsets);
+    for index in 0..offsets.len().div_ceil(2 * width) {
+        tile.load(data, screen.frame, base, &offsets[2 * index * width..]);
         let mut at = 2 * index * width;
         for half in 0..2 {
             let slack = screen.rounding.slacks(simd, tile.norms[half]);

@@ -25,8 +25,6 @@ pub struct Tile<S: Simd, const FEW: bool> {
 }
 
 impl<S: Simd, const FEW: bool> Tile<S, FEW> {
-    pub const ROWS: usize = 2 * S::f32s::LEN;
-
     #[inline(always)]
     pub fn new(simd: S, dims: usize) -> Self {
         let zero = [S::f32s::splat(simd, 0.0); 2];
@@ -34,20 +32,27 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
         Self { simd, dims, coordinates, norms: zero }
     }
 
-    /// Loads the rows `base + offset`. Spare lanes repeat the last one.
+    /// Loads the first rows `base + offset`, and starts fetching the next. Spare lanes repeat the
+    /// last row.
     #[inline(always)]
     pub fn load(&mut self, data: &Data, frame: &Frame, base: usize, offsets: &[u32]) {
         let (simd, width) = (self.simd, S::f32s::LEN);
         let zero = S::f32s::splat(simd, 0.0);
+        let mut padded = [offsets[offsets.len() - 1]; 64];
+        let offsets = offsets.get(..4 * width).unwrap_or_else(|| {
+            padded[..offsets.len()].copy_from_slice(offsets);
+            &padded[..4 * width]
+        });
         for half in 0..2 {
-            let mut rows = [0; 16];
-            for (lane, row) in rows[..width].iter_mut().enumerate() {
-                *row = base + offsets[(half * width + lane).min(offsets.len() - 1)] as usize;
-            }
+            let (rows, next) = (&offsets[half * width..], &offsets[(half + 2) * width..]);
             for (index, output) in self.coordinates.chunks_exact_mut(width).enumerate() {
                 let mut square = [zero; 16];
                 for lane in 0..width {
-                    square[lane] = frame.load::<S, FEW>(simd, data, rows[lane], index * width);
+                    if !FEW {
+                        data.prefetch(base + next[lane] as usize, index * width);
+                    }
+                    let row = base + rows[lane] as usize;
+                    square[lane] = frame.load::<S, FEW>(simd, data, row, index * width);
                 }
                 let square = transpose::<S>(square);
                 for dim in 0..if FEW { FEW_DIMS } else { width } {
@@ -92,7 +97,7 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
 
 /// Transposes the leading square of vectors by one perfect shuffle for each bit of the width.
 #[inline(always)]
-fn transpose<S: Simd>(square: [S::f32s; 16]) -> [S::f32s; 16] {
+pub fn transpose<S: Simd>(square: [S::f32s; 16]) -> [S::f32s; 16] {
     let mut square = shuffle::<S>(shuffle::<S>(square));
     if S::f32s::LEN >= 8 {
         square = shuffle::<S>(square);

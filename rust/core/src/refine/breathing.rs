@@ -3,7 +3,7 @@
 
 use rand::RngExt;
 
-use super::kmeans::{Fit, Stop, lloyd};
+use super::kmeans::{Attempt, Stop, attempt};
 use crate::kernels::{Frame, Scan, Screen, squared_distance};
 use crate::nearest::BATCH;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
@@ -17,6 +17,8 @@ pub struct Breaths {
     pub gain: f64,
     /// When each of the inner Lloyd runs stops.
     pub stop: Stop,
+    /// No breath begins once this many nanoseconds of work are counted.
+    pub budget: usize,
 }
 
 /// Searches from `start`. The result is never worse than Lloyd's from there.
@@ -26,26 +28,27 @@ pub fn breathe(
     start: Matrix,
     breaths: Breaths,
     rng: &mut Rng,
-) -> Result<Fit> {
-    let (k, inner) = (start.len(), ctx.quiet());
-    let mut best = lloyd(&inner, data, start, breaths.stop)?;
-    let mut iterations = best.iterations;
+) -> Result<Attempt> {
+    let k = start.len();
+    let mut best = attempt(ctx, data, start, breaths.stop)?;
+    let mut cost = best.cost;
     let deepest = if k > 1 { breaths.depth.min(k).min(data.len().saturating_sub(k)) } else { 0 };
     let (mut depth, mut current) = (deepest, best.partition.clone());
-    while depth > 0 && best.partition.inertia() > 0.0 {
+    while depth > 0 && cost < breaths.budget && best.partition.inertia() > 0.0 {
         ctx.report(deepest - depth, deepest)?;
-        let grown = lloyd(&inner, data, breathe_in(&current, depth, rng), breaths.stop)?;
-        let fit =
-            lloyd(&inner, data, breathe_out(&inner, data, &grown.partition, k)?, breaths.stop)?;
-        iterations += grown.iterations + fit.iterations;
+        let grown = attempt(ctx, data, breathe_in(&current, depth, rng), breaths.stop)?;
+        let fit = attempt(ctx, data, breathe_out(ctx, data, &grown.partition, k)?, breaths.stop)?;
+        cost += grown.cost + fit.cost + data.len() * Screen::row_cost(data.dims(), k);
         let gain = 1.0 - fit.partition.inertia() / best.partition.inertia();
-        depth -= usize::from(gain <= breaths.gain);
+        if gain <= breaths.gain {
+            depth -= depth.div_ceil(4);
+        }
         current = fit.partition.clone();
         if gain > 0.0 {
             best = fit;
         }
     }
-    Ok(Fit { iterations, ..best })
+    Ok(Attempt { cost, ..best })
 }
 
 /// Splits the `count` clusters with the most error, each along a random direction.

@@ -5,13 +5,15 @@
 
 mod elkan;
 mod groups;
+mod plain;
 mod sums;
 
 use self::elkan::Elkan;
 use self::groups::Groups;
-use self::sums::Sums;
+use self::plain::Plain;
+use self::sums::{Means, Sums};
 use crate::context::chunk_rows;
-use crate::kernels::{Frame, Screen, squared_distance};
+use crate::kernels::{Codes, Frame, Screen, squared_distance};
 use crate::partition::{Objective, worst_rows};
 use crate::{Context, Data, Matrix, Partition, Result, survey};
 
@@ -40,41 +42,51 @@ pub struct Fit {
     pub converged: bool,
 }
 
+/// One try within a search that has a budget.
+pub struct Attempt {
+    pub partition: Partition,
+    /// Roughly the nanoseconds of one core that it took. It is counted, not timed, so it repeats.
+    pub cost: usize,
+}
+
 /// Which bounds to keep.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Plan {
+enum Plan {
     /// One bound a row for each of at most this many groups of centres.
     Groups(usize),
     /// One bound a row for every centre.
     Elkan,
+    /// None at all.
+    Plain,
 }
 
 impl Plan {
-    /// The bytes that bounds may take: one and a half times the data or 64 a row, whichever is
-    /// more, but always between 64 and 512 MiB. One group's 8 bytes a row are never refused.
-    pub fn budget(data: &Data) -> usize {
-        (data.bytes() / 2 * 3).max(64 * data.len()).clamp(64 << 20, 512 << 20)
+    /// The memory that the plan keeps between passes.
+    fn bytes(self, data: &Data, k: usize) -> usize {
+        data.len()
+            * match self {
+                Self::Groups(groups) => 4 + 4 * groups,
+                Self::Elkan => 4 + 2 * k + Codes::bytes_per_row(data.dims()),
+                Self::Plain => 0,
+            }
     }
 
-    pub fn bytes(self, rows: usize, k: usize) -> usize {
-        rows * match self {
-            Self::Groups(groups) => 4 + 4 * groups,
-            Self::Elkan => 4 + 2 * k,
-        }
-    }
-
-    /// The plan that suits this shape and fits the budget.
-    pub fn choose(data: &Data, k: usize) -> Self {
-        let (rows, dims, budget) = (data.len(), data.dims(), Self::budget(data));
+    /// The plan that suits this shape and fits [`Data::memory_budget`]. One group's 8 bytes a row
+    /// are never refused.
+    fn choose(data: &Data, k: usize) -> Self {
+        let (dims, budget) = (data.dims(), data.memory_budget());
         if let Ok(plan) = std::env::var("QF_PLAN") {
             return if plan == "e" { Self::Elkan } else { Self::Groups(plan.parse().unwrap()) };
         }
-        if dims >= 96 && k > 2 && Self::Elkan.bytes(rows, k) <= budget {
+        if data.is_sparse() {
+            return Self::Plain;
+        }
+        if Codes::suit(dims) && k > 2 && Self::Elkan.bytes(data, k) <= budget {
             return Self::Elkan;
         }
         // A group must hold enough work to repay gathering a row for it.
         let useful = k / (16 + 128 / dims);
-        let affordable = (budget / (4 * rows)).saturating_sub(1);
+        let affordable = (budget / (4 * data.len())).saturating_sub(1);
         Self::Groups(useful.min(affordable).clamp(1, 32))
     }
 }
@@ -118,18 +130,17 @@ trait Strategy {
 
 /// Runs Lloyd's algorithm from `start`.
 pub fn lloyd(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<Fit> {
-    let plan = Plan::choose(data, start.len());
-    lloyd_with(ctx, data, start, stop, plan)
+    Ok(iterate(ctx, data, start, stop)?.0)
 }
 
-/// [`lloyd`] with the bounds chosen by the caller. The plan never changes the answer.
-pub fn lloyd_with(
-    ctx: &Context,
-    data: &Data,
-    start: Matrix,
-    stop: Stop,
-    plan: Plan,
-) -> Result<Fit> {
+/// [`lloyd`] as a step of a search: it counts its cost and reports no progress.
+pub fn attempt(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<Attempt> {
+    let (fit, cost) = iterate(&ctx.quiet(), data, start, stop)?;
+    Ok(Attempt { partition: fit.partition, cost })
+}
+
+fn iterate(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<(Fit, usize)> {
+    let plan = Plan::choose(data, start.len());
     let settled_shift = if stop.tol > 0.0 {
         let (_, variances) = survey::moments(ctx, &data.with_weights(None))?;
         stop.tol * variances.iter().sum::<f64>() / data.dims() as f64
@@ -151,10 +162,11 @@ pub fn lloyd_with(
         ctx.report(iterations, stop.max_iter)?;
     }
     let tied = changes.iter().any(|shard| shard.tied);
-    let Engine { centers, labels, .. } = engine;
+    let Engine { centers, labels, total_cost, .. } = engine;
+    let cost = total_cost + 3 * data.len() * data.row_cost();
     let partition = Partition::measure(ctx, data, centers, labels, Objective::Squares)?;
     let partition = Partition { tied, ..partition }.fill_empty(ctx, data)?;
-    Ok(Fit { partition, iterations, converged })
+    Ok((Fit { partition, iterations, converged }, cost))
 }
 
 /// Moves each of `centers` that has rows under `labels` to their weighted mean. Returns the weight
@@ -165,15 +177,17 @@ pub fn move_to_means(
     labels: &[u32],
     centers: &mut Matrix,
 ) -> Result<Vec<f64>> {
-    let mut sums = Sums::new(centers.len(), Frame::of(data).origin());
-    sums.follow(ctx, data, labels, chunk_rows(data.len(), data.row_cost()), None)?;
-    let mut mean = vec![0.0; data.dims()];
-    for (cluster, center) in centers.rows_mut().enumerate() {
-        if sums.take_new_mean(cluster, data.is_spherical(), &mut mean) {
-            center.copy_from_slice(&mean);
+    let shard_rows = chunk_rows(data.len(), data.row_cost());
+    let mut weights = Vec::new();
+    // Each round gains sixteen digits on a centre that was far from its rows.
+    for _ in 0..20 {
+        let mut sums = Sums::new(ctx, data, labels, shard_rows, centers)?;
+        weights = sums.weights().collect();
+        if sums.write_means(ctx, data, centers)?.precise {
+            break;
         }
     }
-    Ok((0..centers.len()).map(|cluster| sums.weight(cluster)).collect())
+    Ok(weights)
 }
 
 struct Engine<'a> {
@@ -187,6 +201,7 @@ struct Engine<'a> {
     shard_rows: usize,
     /// The cost of the last pass, as a guess at the next one's.
     cost: usize,
+    total_cost: usize,
 }
 
 impl<'a> Engine<'a> {
@@ -197,6 +212,7 @@ impl<'a> Engine<'a> {
         let strategy: Box<dyn Strategy> = match plan {
             Plan::Groups(count) => Box::new(Groups::new(&centers, count)),
             Plan::Elkan => Box::new(Elkan::default()),
+            Plan::Plain => Box::new(Plain),
         };
         Self {
             data,
@@ -208,6 +224,7 @@ impl<'a> Engine<'a> {
             drift: None,
             shard_rows,
             cost: data.len() * row_cost,
+            total_cost: 0,
         }
     }
 
@@ -222,6 +239,7 @@ impl<'a> Engine<'a> {
         };
         let changes = self.strategy.assign(ctx, &pass, &mut self.labels)?;
         self.cost = changes.iter().map(|shard| shard.cost).sum();
+        self.total_cost += self.cost + 1000 + 3 * self.centers.values().len();
         Ok(changes)
     }
 
@@ -229,34 +247,43 @@ impl<'a> Engine<'a> {
     /// cluster, and the sum of the centres' squared moves.
     fn update(&mut self, ctx: &Context, changes: &[Changes]) -> Result<(f64, f64)> {
         let (data, k) = (self.data, self.centers.len());
-        let moves = self.sums.is_some().then_some(changes);
-        let sums = self.sums.get_or_insert_with(|| Sums::new(k, self.frame.origin()));
-        let mut moved = sums.follow(ctx, data, &self.labels, self.shard_rows, moves)?;
+        let (labels, shard_rows) = (&self.labels, self.shard_rows);
+        let (mut sums, mut moved) = match self.sums.take() {
+            None => (Sums::new(ctx, data, labels, shard_rows, &self.centers)?, f64::INFINITY),
+            Some(mut sums) => {
+                let moved = sums.follow(ctx, data, labels, shard_rows, changes)?;
+                (sums, moved)
+            }
+        };
 
         let empty: Vec<usize> = (0..k).filter(|&cluster| sums.count(cluster) == 0).collect();
         if !empty.is_empty() {
             let clustering = (&self.centers, &self.labels[..], Objective::Squares);
             for (cluster, row) in empty.iter().zip(worst_rows(ctx, data, clustering, empty.len())?)
             {
-                sums.transfer(data, row, self.labels[row] as usize, *cluster);
+                sums.reseed(data, row, self.labels[row] as usize, *cluster);
                 self.labels[row] = *cluster as u32;
                 self.strategy.forget(row / self.shard_rows, row % self.shard_rows);
                 moved = f64::INFINITY;
             }
         }
 
-        let (mut shift, mut drift) = (0.0, vec![0.0; k]);
-        let mut mean = vec![0.0; data.dims()];
-        for (cluster, center) in self.centers.rows_mut().enumerate() {
-            if sums.take_new_mean(cluster, data.is_spherical(), &mut mean) {
-                let square = squared_distance(center, &mean);
-                shift += square;
-                drift[cluster] = self.frame.length_above(square).min(f32::MAX);
-                center.copy_from_slice(&mean);
+        let moved_share = moved / sums.weights().sum::<f64>();
+        let Means { mut moves, precise } = sums.write_means(ctx, data, &mut self.centers)?;
+        if precise {
+            self.sums = Some(sums);
+        } else {
+            let rough = self.centers.clone();
+            move_to_means(ctx, data, &self.labels, &mut self.centers)?;
+            for (square, (old, new)) in moves.iter_mut().zip(rough.rows().zip(self.centers.rows()))
+            {
+                *square = (square.sqrt() + squared_distance(old, new).sqrt()).powi(2);
             }
         }
-        self.drift = Some(drift);
-        Ok((moved / sums.total_weight(), shift))
+        self.drift = Some(
+            moves.iter().map(|&square| self.frame.length_above(square).min(f32::MAX)).collect(),
+        );
+        Ok((moved_share, moves.iter().sum()))
     }
 }
 

@@ -71,7 +71,7 @@ fn assert_centers_are_means(data: &Data, labels: &[u32], centers: &Matrix) {
 }
 
 proptest! {
-    #![proptest_config(cases(150))]
+    #![proptest_config(cases(300))]
 
     /// Checked step by step, so that a tie broken by rounding cannot excuse a later difference.
     #[test]
@@ -135,6 +135,6 @@ fn plans_stay_inside_the_budget() {
     for (rows, dims, k) in [(1_000_000, 2, 1000), (200_000, 128, 100), (200_000, 128, 5000)] {
         let values = vec![0.0; rows * dims];
         let data = Data::new(Values::F32(&values), dims);
-        assert!(Plan::choose(&data, k).bytes(rows, k) <= Plan::budget(&data));
+        assert!(Plan::choose(&data, k).bytes(&data, k) <= data.memory_budget());
     }
 }

@@ -1,0 +1,67 @@
+"""SciPy sparse input. SciPy is only ever imported by whoever made the matrix."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from qframe._types import Floats
+
+_POWER_STEPS = 4
+
+
+def is_sparse(X: Any) -> bool:
+    module = sys.modules.get("scipy.sparse")
+    return module is not None and bool(module.issparse(X))
+
+
+def canonical(X: Any, dtype: Any) -> Any:
+    """`X` as a read-only CSR matrix with sorted, unique, 32-bit columns, sharing what it can."""
+    if X.shape[1] >= 2**31:
+        raise ValueError(f"X has {X.shape[1]} columns; sparse input may have at most 2**31 - 1")
+    given = X.tocsr()
+    data = np.require(given.data, dtype, ["C", "A"])
+    indices, indptr = (np.require(part, None, ["C", "A"]) for part in (given.indices, given.indptr))
+    # A matrix of our own, because checking and sorting work in place.
+    rows = sys.modules["scipy.sparse"].csr_matrix(
+        (data.view(), indices.view(), indptr.view()), shape=X.shape
+    )
+    try:
+        rows.check_format(full_check=True)
+    except ValueError as error:
+        raise ValueError(f"X is not a valid CSR matrix: {error}") from None
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    for part in (rows.data, rows.indices, rows.indptr):
+        part.setflags(write=False)
+    return rows
+
+
+def scale_rows(rows: Any, factors: Floats) -> Any:
+    scaled = rows.astype(np.float64)
+    scaled.data *= np.repeat(factors, np.diff(rows.indptr))
+    return scaled
+
+
+def unit_rows(rows: Any) -> Any:
+    wide = rows.astype(np.float64)
+    return scale_rows(rows, np.asarray(wide.multiply(wide).sum(axis=1)).ravel() ** -0.5)
+
+
+def principal_coordinates(rows: Any, count: int, rng: np.random.Generator) -> Floats:
+    """The rows on their `count` leading principal axes, by randomized subspace iteration."""
+    rows = rows.astype(np.float64)
+    rows.data /= np.abs(rows.data).max(initial=np.finfo(float).tiny)
+
+    def times_gram(basis: Floats) -> Floats:
+        # Centring the factors instead of the rows keeps the rows sparse.
+        product: Floats = rows @ (rows.T @ (basis - basis.mean(axis=0)))
+        return product - product.mean(axis=0)
+
+    basis = rng.standard_normal((rows.shape[0], min(count, *rows.shape)))
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(times_gram(basis))[0]
+    variances, rotation = np.linalg.eigh(basis.T @ times_gram(basis))
+    coordinates: Floats = basis @ rotation * np.sqrt(np.maximum(variances, 0))
+    return coordinates

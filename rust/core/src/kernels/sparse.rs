@@ -1,0 +1,108 @@
+//! `f32` distances from CSR rows, with the centres across the lanes.
+
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::screen::{Squares, TOO_FAR};
+use super::squared_norm;
+use crate::{Context, Data, Matrix, Result};
+
+const LINE: usize = 16;
+/// This many lines of sums stay in registers.
+const PANEL: usize = 4;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Line([f32; LINE]);
+
+pub struct SparseScreen {
+    level: Level,
+    scale: f64,
+    /// For each column, minus twice that coordinate of every centre.
+    columns: Vec<Line>,
+    norms: Vec<Line>,
+    longest: f32,
+}
+
+impl SparseScreen {
+    /// Lengths will be in units of `1 / scale`.
+    pub fn new(ctx: &Context, centers: &Matrix, scale: f64) -> Result<Self> {
+        let lines = centers.len().div_ceil(LINE);
+        let mut columns = vec![Line::default(); centers.dims() * lines];
+        ctx.fill_rows(&mut columns, lines, 2 * centers.len(), |dims, columns| {
+            for (first, columns) in dims.step_by(64).zip(columns.chunks_mut(64 * lines)) {
+                for (slot, center) in centers.rows().enumerate() {
+                    for (column, value) in columns.chunks_exact_mut(lines).zip(&center[first..]) {
+                        column[slot / LINE].0[slot % LINE] = (-2.0 * scale * value) as f32;
+                    }
+                }
+            }
+        })?;
+        let (mut norms, mut longest) = (vec![Line::default(); lines], 0f32);
+        for (slot, center) in centers.rows().enumerate() {
+            let norm = (squared_norm(center) * scale * scale) as f32;
+            (norms[slot / LINE].0[slot % LINE], longest) = (norm, longest.max(norm.sqrt()));
+        }
+        Ok(Self { level: ctx.level(), scale, columns, norms, longest })
+    }
+
+    /// Measures each row `base + offset` against every centre. All the error is in the slack.
+    pub fn squares(&self, data: &Data, base: usize, offsets: &[u32], output: &mut Squares) {
+        output.reset(offsets.len(), self.norms.len() * LINE);
+        dispatch!(self.level, simd => squares(simd, self, data, base, offsets, output))
+    }
+}
+
+#[simd]
+fn squares<S: Simd>(
+    simd: S,
+    screen: &SparseScreen,
+    data: &Data,
+    base: usize,
+    offsets: &[u32],
+    output: &mut Squares,
+) {
+    let lines = screen.norms.len();
+    let mut entries = Vec::new();
+    for (at, &offset) in offsets.iter().enumerate() {
+        let mut norm = 0.0;
+        entries.clear();
+        data.for_each_entry(base + offset as usize, |column, value| {
+            let value = (value * screen.scale) as f32;
+            norm += value * value;
+            entries.push((column * lines, value));
+        });
+        let largest = (norm.sqrt() + screen.longest).powi(2) + 1e-18;
+        let slack = largest * (entries.len() + 8) as f32 * f32::EPSILON;
+        output.slack[at] = if largest < TOO_FAR { slack } else { f32::INFINITY };
+        for first in (0..lines).step_by(PANEL) {
+            let sums = match lines - first {
+                1 => products::<S, 1>(simd, &screen.columns[first..], &entries),
+                2 => products::<S, 2>(simd, &screen.columns[first..], &entries),
+                3 => products::<S, 3>(simd, &screen.columns[first..], &entries),
+                _ => products::<S, PANEL>(simd, &screen.columns[first..], &entries),
+            };
+            for (line, sum) in (first..lines).zip(sums) {
+                let squares = sum + f32x16::from_slice(simd, &screen.norms[line].0) + norm;
+                for (lane, square) in squares.to_array().into_iter().enumerate() {
+                    output.to_mut(line * LINE + lane)[at] = square;
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn products<S: Simd, const N: usize>(
+    simd: S,
+    columns: &[Line],
+    entries: &[(usize, f32)],
+) -> [f32x16<S>; PANEL] {
+    let mut sums = [f32x16::splat(simd, 0.0); PANEL];
+    for &(start, value) in entries {
+        for (sum, line) in sums.iter_mut().zip(&columns[start..start + N]) {
+            *sum = f32x16::from_slice(simd, &line.0).mul_add(value, *sum);
+        }
+    }
+    sums
+}

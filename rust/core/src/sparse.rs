@@ -1,0 +1,84 @@
+//! Distances for rows stored as CSR, at a cost that follows their entries, not their length.
+
+use crate::kernels::{SparseScreen, Squares, squared_norm};
+use crate::nearest::{BATCH, Verdict};
+use crate::{Context, Data, Matrix, Result};
+
+/// Centres with their squared lengths, which account for all the columns that a row lacks.
+pub struct SparseRuler<'a> {
+    data: &'a Data<'a>,
+    centers: &'a Matrix,
+    norms: Vec<f64>,
+}
+
+impl<'a> SparseRuler<'a> {
+    pub fn new(ctx: &Context, data: &'a Data<'a>, centers: &'a Matrix) -> Result<Self> {
+        let norms = ctx.map(centers.rows(), centers.values().len() / 4, squared_norm)?;
+        Ok(Self { data, centers, norms })
+    }
+
+    pub fn squared_distance(&self, row: usize, center: usize) -> f64 {
+        self.data.squared_distance_given(row, self.centers.row(center), self.norms[center])
+    }
+
+    /// Each row's nearest centre, and whether any row was exactly between two.
+    pub fn nearest(&self, ctx: &Context) -> Result<(Vec<u32>, bool)> {
+        let (data, k) = (self.data, self.centers.len());
+        let mut labels = vec![0; data.len()];
+        // Packing reads every centre in full, which a few rows do not repay.
+        if data.len() * data.row_cost() < data.dims() {
+            let verdicts = labels.iter_mut().enumerate().map(|(row, label)| {
+                let verdict = Verdict::among((0..k).map(|c| (c, self.squared_distance(row, c))));
+                *label = verdict.label;
+                verdict.tied
+            });
+            let tied = verdicts.filter(|&tied| tied).count() > 0;
+            return Ok((labels, tied));
+        }
+        let longest =
+            self.norms.iter().fold(f64::MIN_POSITIVE, |most, &norm| most.max(norm)).sqrt();
+        let screen = SparseScreen::new(ctx, self.centers, longest.recip())?;
+        let offsets: Vec<u32> = (0..BATCH as u32).collect();
+        let ties =
+            ctx.fill_rows(&mut labels, 1, data.row_cost() * k.div_ceil(32), |rows, labels| {
+                let (mut squares, mut tied) = (Squares::default(), false);
+                for (base, labels) in rows.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
+                    screen.squares(data, base, &offsets[..labels.len()], &mut squares);
+                    let leaders = squares.leaders(k);
+                    for (at, label) in labels.iter_mut().enumerate() {
+                        let reach = leaders.least[at] + 2.0 * squares.slack[at];
+                        if leaders.second[at] > reach {
+                            *label = leaders.slot[at];
+                            continue;
+                        }
+                        let close =
+                            (0..k).filter(|&c| reach.is_infinite() || squares.to(c)[at] <= reach);
+                        let verdict =
+                            Verdict::among(close.map(|c| (c, self.squared_distance(base + at, c))));
+                        (*label, tied) = (verdict.label, tied | verdict.tied);
+                    }
+                }
+                tied
+            })?;
+        Ok((labels, ties.contains(&true)))
+    }
+
+    /// Writes `finish` of the squared distance from every row to every centre, row by row.
+    pub fn all_distances(
+        &self,
+        ctx: &Context,
+        output: &mut [f64],
+        finish: fn(f64) -> f64,
+    ) -> Result<()> {
+        let k = self.centers.len();
+        // Centre by centre over many rows, so that the centre stays in the cache.
+        ctx.fill_rows(output, k, self.data.row_cost() * k.div_ceil(32), |rows, output| {
+            for center in 0..k {
+                for (row, slot) in rows.clone().zip(output[center..].iter_mut().step_by(k)) {
+                    *slot = finish(self.squared_distance(row, center));
+                }
+            }
+        })?;
+        Ok(())
+    }
+}

@@ -63,6 +63,8 @@ def generate(kind, seed, *, n=None, d=None, k=None, most_rows=100_000):
         n, closest = n or _log_uniform(rng, fewest, max(fewest, most_rows)), rng.uniform(5, 8)
     centers = _centers(rng, k, d, closest)
     shares = np.geomspace(1, 20, k) if kind == "sizes" else np.ones(k)
+    if kind == "overlap" and seed % 2:
+        shares = rng.uniform(50, 250, k)
     labels = rng.choice(k, n, p=shares / shares.sum())
     X = rng.normal(size=(n, d))
     if kind == "axes":

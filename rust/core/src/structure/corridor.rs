@@ -39,6 +39,15 @@ impl Layout {
         self.gaps.row(a)[b]
     }
 
+    /// Each centre paired with its nearest, once.
+    pub fn nearest_pairs(&self) -> Vec<(usize, usize)> {
+        let pair = |a: usize| self.neighbours(a, 1).first().map(|&b| (a.min(b), a.max(b)));
+        let mut pairs: Vec<_> = (0..self.centers.len()).filter_map(pair).collect();
+        pairs.sort_unstable();
+        pairs.dedup();
+        pairs
+    }
+
     /// Up to `count` of the centres nearest to `a`, nearest first, but none that lies behind another.
     pub fn neighbours(&self, a: usize, count: usize) -> Vec<usize> {
         let mut nearest: Vec<usize> = Vec::with_capacity(count + 1);

@@ -35,11 +35,9 @@ pub fn last_valley(ctx: &Context, groups: &[Group]) -> Result<f64> {
 /// Joins the neighbours with the weakest valley between them, and returns its strength.
 pub fn join_weakest(ctx: &Context, groups: &mut Vec<Group>) -> Result<f64> {
     let layout = Layout::of(ctx, groups)?;
-    let with_nearest = |a: usize| layout.neighbours(a, 1).first().map(|&b| (a.min(b), a.max(b)));
-    let mut pairs: Vec<_> = (0..groups.len()).filter_map(with_nearest).collect();
+    let mut pairs = layout.nearest_pairs();
     let apart = |&(a, b): &(usize, usize)| layout.gap(a, b) / (groups[a].spread + groups[b].spread);
-    pairs.sort_by(|p, q| apart(p).total_cmp(&apart(q)).then(p.cmp(q)));
-    pairs.dedup();
+    pairs.sort_by(|p, q| apart(p).total_cmp(&apart(q)));
     pairs.truncate(SUSPECTS);
     let tested = strengths(ctx, groups, &layout, &pairs)?.into_iter().zip(pairs);
     let (strength, pair) = tested.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or((0.0, (0, 1)));

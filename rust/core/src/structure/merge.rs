@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::corridor::{Layout, strengths};
 use super::group::Group;
-use super::shape::is_one_shape;
-use super::valley::{CERTAIN, SIGNIFICANT};
+use super::shape::gain_from_two;
+use super::valley::{CERTAIN, SIGNIFICANT, SUGGESTIVE};
 use crate::{Context, Result};
 
 /// Each group is tested against this many of its nearest.
@@ -54,10 +54,9 @@ pub fn merge(ctx: &Context, mut groups: Vec<Group>, stage: Stage) -> Result<Vec<
             });
             pairs.dedup();
             for (&pair, strength) in pairs.iter().zip(strengths(ctx, &groups, &layout, &pairs)?) {
-                let is_doubtful =
-                    stage == Stage::Clusters && strength < super::knob("SURE", CERTAIN);
-                if strength >= super::knob("Z", SIGNIFICANT)
-                    && !(is_doubtful && is_one_shape(ctx, &groups[pair.0], &groups[pair.1])?)
+                let (a, b) = (&groups[pair.0], &groups[pair.1]);
+                if strength >= super::knob("Z", SUGGESTIVE)
+                    && (stage == Stage::Pieces || is_confirmed(ctx, a, b, strength)?)
                 {
                     let length = layout.gap(pair.0, pair.1).sqrt();
                     separate.insert(key(pair), travel(pair) + STALE * length);
@@ -70,6 +69,17 @@ pub fn merge(ctx: &Context, mut groups: Vec<Group>, stage: Stage) -> Result<Vec<
         (groups, tracks) = join(ctx, groups, &tracks, &keepers)?;
     }
     Ok(groups)
+}
+
+/// Whether a valley of this strength holds up against the shapes of the groups on its sides.
+fn is_confirmed(ctx: &Context, a: &Group, b: &Group, strength: f64) -> Result<bool> {
+    if strength >= super::knob("SURE", CERTAIN) {
+        return Ok(true);
+    }
+    let (gain, rows) = gain_from_two(ctx, a, b)?;
+    if super::knob("DBG", 0.0) > 0.0 { eprintln!("conf z={strength:.1} gain={gain:.1} rows={rows:.0} {} {}", a.len(), b.len()); }
+    // Giving each row wholly to one side understates how well two clusters explain the rows between.
+    Ok(gain > if strength >= super::knob("SIG", SIGNIFICANT) { -super::knob("SLACK", 0.05) * rows } else { super::knob("NEED", 2.0) })
 }
 
 /// The group that each group goes into, given the inseparable pairs from the closest up.

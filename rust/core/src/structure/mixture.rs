@@ -5,6 +5,7 @@
 
 use std::f64::consts::TAU;
 
+use super::corridor::{Layout, strengths};
 use super::group::Group;
 use super::shape::{PER_PARAMETER, Shape};
 use crate::init::plus_plus::plus_plus;
@@ -50,41 +51,33 @@ pub fn second_opinion(
     if single <= shape.round_score() + 1e-6 || !single.is_finite() {
         return Ok(None);
     }
-    let (mut best, mut last_gain) = (None::<Mixture>, (1, f64::NEG_INFINITY));
+    let projected = shape.axes.project(&whole.points);
+    let (mut best, mut leader) = (None, (1, f64::NEG_INFINITY));
     for count in 2..=MOST_COMPONENTS.min((shape.rows / FEWEST_ROWS) as usize) {
         let mixture = fit(ctx, &shape, count, rng)?;
-        if knob("DBG", 0.0) > 1.0 {
-            eprintln!(
-                "  n={:.0} gain={:.1} sizes={:.0?} apart={}",
-                shape.rows,
-                mixture.score - single,
-                mixture.sizes,
-                mixture.stands_apart(&shape, groups, index)
-            );
-        }
-        if mixture.score > last_gain.1 {
-            last_gain = (count, mixture.score);
-            if mixture.score > single && mixture.stands_apart(&shape, groups, index) {
-                best = Some(mixture);
+        if mixture.score <= leader.1 {
+            if count >= leader.0 + PATIENCE {
+                break;
             }
-        } else if count >= last_gain.0 + PATIENCE {
-            break;
+            continue;
+        }
+        leader = (count, mixture.score);
+        let gain = mixture.score - single;
+        let is_likelier = gain > 0.0 && mixture.stands_apart(&shape, groups, index);
+        if !is_likelier && count > knob("TRY", 4.0) as usize {
+            if gain < -0.1 * shape.rows { break; }
+            continue;
+        }
+        let parts = whole.split(&nearest(ctx, &projected.as_data(), &mixture.means)?.0);
+        let layout = Layout::of(ctx, &parts)?;
+        let valleys = strengths(ctx, &parts, &layout, &layout.nearest_pairs())?;
+        let weakest = valleys.iter().copied().reduce(f64::min).unwrap_or(0.0);
+        if knob("DBG", 0.0) > 0.0 { eprintln!("mix n={:.0} gain={gain:.1} {is_likelier} sizes={:.0?} z={valleys:.1?}", shape.rows, mixture.sizes); }
+        if weakest >= knob("MZ", 4.0) || (is_likelier && mixture.is_borne_out(&valleys)) {
+            best = Some((parts, gain.max(0.0)));
         }
     }
-    let Some(best) = best else { return Ok(None) };
-    if knob("DBG", 0.0) > 0.0 {
-        eprintln!(
-            "mix n={:.0} round={:.1} gain={:.1} sizes={:.0?} var={:.3?} v={:.4}",
-            shape.rows,
-            single - shape.round_score(),
-            best.score - single,
-            best.sizes,
-            shape.variances,
-            best.variance
-        );
-    }
-    let (labels, _) = nearest(ctx, &shape.axes.project(&whole.points).as_data(), &best.means)?;
-    Ok(Some((whole.split(&labels), best.score - single)))
+    Ok(best)
 }
 use super::knob;
 
@@ -153,6 +146,16 @@ impl Mixture {
         }
         let variance = within.max(1e-12 * shape.total_variance()) / shape.dims;
         Self { means: sums, sizes, variance, score }
+    }
+
+    /// Whether the data shows some sign of the valleys that the mixture predicts. Light components
+    /// need more of one, since they may only be patching the flank of a heavy one.
+    fn is_borne_out(&self, valleys: &[f64]) -> bool {
+        let heaviest = self.sizes.iter().copied().fold(0.0, f64::max);
+        let is_even = self.sizes.iter().all(|&size| size >= knob("EVEN", 0.4) * heaviest);
+        let mean = valleys.iter().sum::<f64>() / valleys.len() as f64;
+        mean >= knob("MEANZ", 0.11) * heaviest.sqrt()
+            && (is_even || valleys.iter().all(|&valley| valley >= knob("UZ", 1.5)))
     }
 
     /// Whether each component is a cluster: of a fair size, and clear of the others and of the

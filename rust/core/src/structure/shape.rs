@@ -165,19 +165,19 @@ impl Shape {
     }
 }
 
-/// Whether two groups are better explained as one cluster of a simple shape than as two.
-pub fn is_one_shape(ctx: &Context, a: &Group, b: &Group) -> Result<bool> {
+/// By how much two groups score higher as two clusters of simple shapes than as one, and their
+/// effective number of rows.
+pub fn gain_from_two(ctx: &Context, a: &Group, b: &Group) -> Result<(f64, f64)> {
     let (a, b) = (a.without_outliers(), b.without_outliers());
     let mut both = a.clone();
     both.absorb(vec![b.clone()]);
     let one = Shape::of(ctx, &both)?;
-    // Giving each row wholly to one cluster understates how well two explain the rows between.
-    let mut two = super::knob("SLACK", 0.05) * one.rows - PER_PARAMETER * (one.dims + 2.0);
+    let mut two = -PER_PARAMETER * (one.dims + 2.0);
     for part in [a, b] {
         let (shape, share) = (Shape::of(ctx, &part)?, part.weight() / both.weight());
         two += share * one.rows * (shape.best_score() / shape.rows + share.ln());
     }
-    Ok(one.best_score() > two)
+    Ok((two - one.best_score(), one.rows))
 }
 
 /// The range of each column that has one.

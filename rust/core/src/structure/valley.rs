@@ -12,6 +12,8 @@ const WIDTHS: [usize; 4] = [4, 8, 13, 20];
 /// windows is taken.
 pub const SIGNIFICANT: f64 = 3.2;
 
+/// The strength from which a valley is worth a second opinion.
+pub const SUGGESTIVE: f64 = 2.4;
 /// The strength that chance does not reach even in thousands of tests.
 pub const CERTAIN: f64 = 4.5;
 static KP: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| super::knob("KP", 0.2));

@@ -1,13 +1,14 @@
 //! Some rows of the sample that are taken for one cluster, or for a piece of one.
 
 use crate::kernels::squared_distance;
-use crate::nearest::nearest;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Data, Matrix};
 
 /// Rows beyond this multiple of the median squared distance do not pull on the centre.
-const TRIM: f64 = 4.0;
+pub const TRIM: f64 = 4.0;
 /// Rows beyond this multiple of it are outliers.
 const OUTLYING: f64 = 16.0;
+/// Background has less than this share of the density of the group that takes it in.
+const SPARSE: f64 = 0.1;
 /// Fewer rows than this cannot show a peak.
 const FEWEST_ROWS: usize = 5;
 
@@ -41,8 +42,18 @@ pub struct Group {
 
 impl Group {
     pub fn new(members: Vec<usize>, points: Matrix, weights: Vec<f64>) -> Self {
+        let roles = vec![Role::Core; members.len()];
+        Self::with_roles(members, points, weights, roles)
+    }
+
+    fn with_roles(
+        members: Vec<usize>,
+        points: Matrix,
+        weights: Vec<f64>,
+        roles: Vec<Role>,
+    ) -> Self {
         let mut group = Self {
-            roles: vec![Role::Core; members.len()],
+            roles,
             center: vec![0.0; points.dims()],
             members,
             points,
@@ -111,6 +122,23 @@ impl Group {
         self.squares().into_iter().zip(&self.weights).map(tempered).collect()
     }
 
+    /// A group of the given `(group, row)` pairs. Those from `groups[own]` keep their roles.
+    pub fn gather(groups: &[Self], rows: &[(usize, usize)], own: Option<usize>) -> Self {
+        let mut points = Matrix::zeros(0, groups[0].points.dims());
+        rows.iter().for_each(|&(from, row)| points.push(groups[from].points.row(row)));
+        let role = |&(from, row): &(usize, usize)| {
+            if own == Some(from) { groups[from].roles[row] } else { Role::Core }
+        };
+        let mut roles: Vec<Role> = rows.iter().map(role).collect();
+        if roles.iter().all(|&role| role == Role::Background) {
+            roles.fill(Role::Core);
+        }
+        let members = rows.iter().map(|&(from, row)| groups[from].members[row]).collect();
+        let weights = rows.iter().map(|&(from, row)| groups[from].weights[row]).collect();
+        let settled = own.is_some_and(|own| groups[own].settled);
+        Self { settled, ..Self::with_roles(members, points, weights, roles) }
+    }
+
     /// One group for each label in use.
     pub fn split(&self, labels: &[u32]) -> Vec<Self> {
         let mut parts = vec![Vec::new(); labels.iter().max().map_or(0, |&most| most as usize + 1)];
@@ -122,7 +150,9 @@ impl Group {
     pub fn absorb(&mut self, others: Vec<Self>) -> f64 {
         let (before, established) = (self.center.clone(), self.len() >= 2 * FEWEST_ROWS);
         for mut other in others {
-            if established && other.spread > TRIM * self.spread {
+            let is_sparse =
+                other.core_weight * self.spread < SPARSE * self.core_weight * other.spread;
+            if established && is_sparse && other.spread > TRIM * self.spread {
                 other.roles.fill(Role::Background);
             }
             self.settled &= other.is_tiny();
@@ -207,52 +237,6 @@ pub fn quantile(mut values: &mut [(f64, f64)], share: f64) -> f64 {
         }
     }
     values.first().map_or(0.0, |value| value.0)
-}
-
-/// Hands each row to the nearest centre, if it lies within that group's core. The condition keeps
-/// a small cluster from taking the far end of a long one.
-pub fn tidy(ctx: &Context, groups: Vec<Group>) -> Result<Vec<Group>> {
-    if groups.len() < 2 {
-        return Ok(groups);
-    }
-    let centers = centers(&groups);
-    let cost = groups.iter().map(|group| 8 * group.len() * group.as_data().row_cost()).sum();
-    let nearest = ctx.map(&groups, cost, |group| nearest(ctx, &group.as_data(), &centers))?;
-    let mut sources = vec![Vec::new(); groups.len()];
-    for (from, (group, nearest)) in groups.iter().zip(nearest).enumerate() {
-        for (row, to) in nearest?.0.into_iter().map(|label| label as usize).enumerate() {
-            let fits = || {
-                squared_distance(group.points.row(row), centers.row(to)) <= TRIM * groups[to].spread
-            };
-            sources[if to != from && fits() { to } else { from }].push((from, row));
-        }
-    }
-    let tidied = ctx.map(sources.iter().enumerate(), cost, |(to, sources)| {
-        let own = &groups[to];
-        if sources.len() == own.len() && sources.iter().all(|source| source.0 == to) {
-            return Some(own.clone());
-        }
-        let mut group = Group {
-            members: sources.iter().map(|&(from, row)| groups[from].members[row]).collect(),
-            weights: sources.iter().map(|&(from, row)| groups[from].weights[row]).collect(),
-            roles: sources
-                .iter()
-                .map(|&(from, row)| if from == to { own.roles[row] } else { Role::Core })
-                .collect(),
-            points: Matrix::zeros(0, centers.dims()),
-            center: Vec::new(),
-            ..*own
-        };
-        sources.iter().for_each(|&(from, row)| group.points.push(groups[from].points.row(row)));
-        if group.roles.iter().all(|&role| role == Role::Background) {
-            group.roles.fill(Role::Core);
-        }
-        (!sources.is_empty()).then(|| {
-            group.recenter();
-            group
-        })
-    })?;
-    Ok(tidied.into_iter().flatten().collect())
 }
 
 /// The centres of `groups`, one a row.

@@ -77,9 +77,16 @@ fn is_confirmed(ctx: &Context, a: &Group, b: &Group, strength: f64) -> Result<bo
         return Ok(true);
     }
     let (gain, rows) = gain_from_two(ctx, a, b)?;
-    if super::knob("DBG", 0.0) > 0.0 { eprintln!("conf z={strength:.1} gain={gain:.1} rows={rows:.0} {} {}", a.len(), b.len()); }
+    if super::knob("DBG", 0.0) > 0.0 {
+        eprintln!("conf z={strength:.1} gain={gain:.1} rows={rows:.0} {} {}", a.len(), b.len());
+    }
     // Giving each row wholly to one side understates how well two clusters explain the rows between.
-    Ok(gain > if strength >= super::knob("SIG", SIGNIFICANT) { -super::knob("SLACK", 0.05) * rows } else { super::knob("NEED", 2.0) })
+    Ok(gain
+        > if strength >= super::knob("SIG", SIGNIFICANT) {
+            -super::knob("SLACK", 0.05) * rows
+        } else {
+            super::knob("NEED", 2.0)
+        })
 }
 
 /// The group that each group goes into, given the inseparable pairs from the closest up.

@@ -65,14 +65,21 @@ pub fn second_opinion(
         let gain = mixture.score - single;
         let is_likelier = gain > 0.0 && mixture.stands_apart(&shape, groups, index);
         if !is_likelier && count > knob("TRY", 4.0) as usize {
-            if gain < -0.1 * shape.rows { break; }
+            if gain < -0.1 * shape.rows {
+                break;
+            }
             continue;
         }
         let parts = whole.split(&nearest(ctx, &projected.as_data(), &mixture.means)?.0);
         let layout = Layout::of(ctx, &parts)?;
         let valleys = strengths(ctx, &parts, &layout, &layout.nearest_pairs())?;
         let weakest = valleys.iter().copied().reduce(f64::min).unwrap_or(0.0);
-        if knob("DBG", 0.0) > 0.0 { eprintln!("mix n={:.0} gain={gain:.1} {is_likelier} sizes={:.0?} z={valleys:.1?}", shape.rows, mixture.sizes); }
+        if knob("DBG", 0.0) > 0.0 {
+            eprintln!(
+                "mix n={:.0} gain={gain:.1} {is_likelier} sizes={:.0?} z={valleys:.1?}",
+                shape.rows, mixture.sizes
+            );
+        }
         if weakest >= knob("MZ", 4.0) || (is_likelier && mixture.is_borne_out(&valleys)) {
             best = Some((parts, gain.max(0.0)));
         }

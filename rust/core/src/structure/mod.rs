@@ -10,12 +10,14 @@ pub(crate) mod indices;
 pub(crate) mod ladder;
 mod merge;
 mod mixture;
+mod regroup;
 pub(crate) mod sample;
 pub(crate) mod shape;
 pub(crate) mod valley;
 
-use self::group::{Group, tidy};
+use self::group::Group;
 use self::merge::{Stage, merge};
+use self::regroup::{strays, tidy};
 use self::sample::Sample;
 use crate::nearest::nearest;
 use crate::{Context, Data, Matrix, Result, Rng, sampling};
@@ -47,7 +49,11 @@ pub(crate) fn discover(
     rng: &mut Rng,
 ) -> Result<Found> {
     let (inner, cost) = (ctx.quiet(), 100 * all.len() * all.as_data().row_cost());
-    let mut groups = tidy(&inner, merge(&inner, all.split(labels), Stage::Pieces)?)?;
+    let mut groups = tidy(&inner, merge(&inner, all.split(labels), Stage::Pieces)?, &[])?;
+    let seeds = strays(&inner, &groups, cut, rng)?;
+    if !seeds.is_empty() {
+        groups = merge(&inner, tidy(&inner, groups, &seeds)?, Stage::Pieces)?;
+    }
     for depth in 0..DEPTH {
         ctx.report(depth + 1, DEPTH + 1)?;
         let (before, seed) = (groups.len(), rng.random::<u64>());
@@ -64,7 +70,7 @@ pub(crate) fn discover(
         groups = searched.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         if groups.len() > before {
             // Seen alone, the edge of a neighbour can pass for a cluster.
-            groups = tidy(&inner, merge(&inner, groups, Stage::Pieces)?)?;
+            groups = merge(&inner, tidy(&inner, groups, &[])?, Stage::Pieces)?;
         }
         if groups.len() <= before {
             break;
@@ -75,7 +81,7 @@ pub(crate) fn discover(
 
 /// Takes a second opinion both ways: on valleys that are barely there, and on groups without one.
 fn confirm(ctx: &Context, groups: Vec<Group>, rng: &mut Rng) -> Result<Found> {
-    let groups = merge(ctx, tidy(ctx, groups)?, Stage::Clusters)?;
+    let groups = merge(ctx, tidy(ctx, groups, &[])?, Stage::Clusters)?;
     let (groups, seed) = (without_background(groups), rng.random::<u64>());
     let cost = groups.iter().map(|group| 50 * group.len() * group.as_data().row_cost()).sum();
     let opinions = ctx.map(0..groups.len(), cost, |index| {

@@ -172,6 +172,13 @@ impl Walk {
             .into_iter()
             .filter(|_| peaks.len() < rows)
             .for_each(|row| seeds.push(group.points.row(row)));
+        if dims > 2 {
+            // Many clusters can merge into one blur in the plane, so random rows make up the number.
+            let wanted = (walkers / 8).min(rows.isqrt()).min(rows / 12);
+            for row in draw_rows(ctx, &group.as_data(), wanted.saturating_sub(seeds.len()), rng)? {
+                seeds.push(group.points.row(row));
+            }
+        }
         let steps = if dims > 2 { 5 } else { 2 };
         let labels = lloyd(ctx, &group.as_data(), seeds, Stop::after(steps))?.partition.labels;
         let ends = ends.into_iter().map(|cell| grid.middle(cell)).collect();

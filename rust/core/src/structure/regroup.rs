@@ -1,0 +1,64 @@
+//! Moves rows between groups.
+
+use super::Cutter;
+use super::group::{Group, TRIM, centers, quantile};
+use crate::kernels::squared_distance;
+use crate::nearest::nearest;
+use crate::{Context, Result, Rng};
+
+/// With fewer columns than this, a small cluster always gets a piece of its own.
+const MANY_DIMS: usize = 8;
+const FEWEST_STRAYS: usize = 6;
+
+/// Hands each row to the nearest centre, if it lies within that group's core. The condition keeps
+/// a small cluster from taking the far end of a long one. Each of `seeds` starts a further group.
+pub fn tidy(ctx: &Context, groups: Vec<Group>, seeds: &[Group]) -> Result<Vec<Group>> {
+    if groups.len() + seeds.len() < 2 {
+        return Ok(groups);
+    }
+    let mut centers = centers(&groups);
+    seeds.iter().for_each(|seed| centers.push(&seed.center));
+    let limits: Vec<f64> = groups.iter().chain(seeds).map(|group| TRIM * group.spread).collect();
+    let cost = groups.iter().map(|group| 8 * group.len() * group.as_data().row_cost()).sum();
+    let nearest = ctx.map(&groups, cost, |group| nearest(ctx, &group.as_data(), &centers))?;
+    let mut sources = vec![Vec::new(); centers.len()];
+    for (from, (group, nearest)) in groups.iter().zip(nearest).enumerate() {
+        for (row, to) in nearest?.0.into_iter().map(|label| label as usize).enumerate() {
+            let fits = || squared_distance(group.points.row(row), centers.row(to)) <= limits[to];
+            sources[if to != from && fits() { to } else { from }].push((from, row));
+        }
+    }
+    let in_use = sources.iter().enumerate().filter(|(_, rows)| !rows.is_empty());
+    ctx.map(in_use, cost, |(to, rows)| match groups.get(to) {
+        Some(own) if rows.len() == own.len() && rows.iter().all(|row| row.0 == to) => own.clone(),
+        own => Group::gather(&groups, rows, own.map(|_| to)),
+    })
+}
+
+/// Tight sets of rows that fit their own groups badly.
+///
+/// In many dimensions the rows of a small cluster can be shared out among all its large neighbours,
+/// so that no search inside any one of them finds it.
+pub fn strays(ctx: &Context, groups: &[Group], cut: Cutter, rng: &mut Rng) -> Result<Vec<Group>> {
+    let dims = groups[0].points.dims();
+    if dims < MANY_DIMS {
+        return Ok(Vec::new());
+    }
+    // About one row in a hundred of a round Gaussian lies beyond this multiple of the median square.
+    let multiple = (1.0 + 1.7 / (dims as f64).sqrt()).powi(2);
+    let mut rows = Vec::new();
+    for (from, group) in groups.iter().enumerate() {
+        let squares = group.squares().into_iter().enumerate();
+        let far = squares.filter(|&(_, square)| square > multiple * group.spread);
+        rows.extend(far.map(|(row, _)| (from, row)));
+    }
+    if rows.len() < FEWEST_STRAYS {
+        return Ok(Vec::new());
+    }
+    let far = Group::gather(groups, &rows, None);
+    let mut spreads: Vec<_> = groups.iter().map(|group| (group.spread, 1.0)).collect();
+    let widest = quantile(&mut spreads, 0.5) * multiple.sqrt();
+    let mut pieces = far.split(&cut(ctx, &far, rng)?);
+    pieces.retain(|piece| piece.len() >= FEWEST_STRAYS && piece.spread <= widest);
+    Ok(pieces)
+}

@@ -1,6 +1,7 @@
 //! The ways to measure distance, for code that accepts any of them.
 
 pub(crate) mod panel;
+mod products;
 pub(crate) mod sphere;
 
 use std::ops::Range;
@@ -117,6 +118,19 @@ impl<'a> Ruler<'a> {
 
     /// Writes the distance from every row to every centre, row by row.
     pub fn all_distances(&self, ctx: &Context, output: &mut [f64]) -> Result<()> {
+        let (data, centers) = (self.data, self.centers);
+        match (self.metric, products::pays(data, centers.len())) {
+            (Metric::Euclidean, true) => {
+                products::all_squares(ctx, data, centers, output, f64::sqrt)
+            }
+            (Metric::Cosine, true) => {
+                products::all_squares(ctx, data, centers, output, |square| square / 2.0)
+            }
+            _ => self.all_differences(ctx, output),
+        }
+    }
+
+    fn all_differences(&self, ctx: &Context, output: &mut [f64]) -> Result<()> {
         let (k, panels) = (self.centers.len(), self.panels());
         ctx.fill_rows(output, k, self.row_cost(), |rows, output| {
             let mut points = Vec::new();

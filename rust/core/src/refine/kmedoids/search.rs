@@ -129,12 +129,13 @@ impl<'a> Search<'a> {
         }
         let candidates = fields.concat();
         let stored = candidates.len().div_ceil(LANES) <= space.storable_tiles();
-        let cost = candidates.len() / LANES * space.line_cost() * if stored { n } else { LANES };
-        self.spent += cost;
-        let tiles = ctx.map(candidates.chunks(LANES), cost, |candidates| {
-            let tile = space.tile(candidates.iter().map(|candidate| candidate.position));
-            if stored { space.store(ctx, tile) } else { tile }
-        })?;
+        let cost = 4 * candidates.len() * space.line_cost();
+        let mut tiles = ctx.map(candidates.chunks(LANES), cost, |part| tile_of(space, part))?;
+        if stored {
+            let members = state.clusters.iter().flat_map(|cluster| &cluster.members);
+            space.store(ctx, &mut tiles, &members.map(|m| m.position).collect::<Vec<_>>())?;
+            self.spent += tiles.len() * n * space.line_cost();
+        }
         Ok((Pool { candidates, tiles, stored }, exhaustive))
     }
 
@@ -153,8 +154,8 @@ impl<'a> Search<'a> {
             field.chunks_mut(TILES_A_TASK * LANES).map(move |candidates| (home, candidates))
         });
         let lines = ctx.map(tasks, cost, |(home, candidates)| {
-            let tile = |part: &[Candidate]| space.tile(part.iter().map(|c| c.position));
-            let tiles: Vec<Tile> = candidates.chunks(LANES).map(tile).collect();
+            let tiles: Vec<Tile> =
+                candidates.chunks(LANES).map(|part| tile_of(space, part)).collect();
             let clusters = if reach == Reach::Home { home..home + 1 } else { 0..k };
             score(ctx, space, (judges, clusters), &tiles, candidates)
         })?;
@@ -228,8 +229,7 @@ impl<'a> Search<'a> {
         let best = |c: &Candidate| c.at_home.min(away(c));
         let mut paying: Vec<_> = candidates.iter().filter(|c| best(c) < 0.0).collect();
         paying.sort_by(|a, b| best(a).total_cmp(&best(b)));
-        let mut spare: Vec<usize> = (0..clusters.len()).collect();
-        spare.sort_by(|&a, &b| clusters[b].removal.total_cmp(&clusters[a].removal));
+        let mut spare = state.by_usefulness();
         let (mut swaps, mut touched) = (Vec::new(), vec![false; clusters.len()]);
         for candidate in paying {
             let (home, other) = (candidate.home as usize, candidate.other as usize);
@@ -265,36 +265,55 @@ impl<'a> Search<'a> {
 
     /// Forces swaps that cost little, lets the other medoids adapt, and keeps what turns out better.
     fn kick(&mut self, mut state: State, pool: &mut Pool, count: usize) -> Result<State> {
-        let (limit, k) = (
-            self.spent.saturating_add(count.saturating_mul(self.budget / 2)),
-            state.clusters.len(),
-        );
-        let (mut options, mut hopeless) = (Vec::<Candidate>::new(), 0);
-        for _ in 0..count.min(k * (k - 1)) {
+        let limit = self.spent.saturating_add(count.saturating_mul(self.budget / 2));
+        let (mut options, mut hopeless) = (None, 0);
+        for _ in 0..count {
             if self.spent > limit || hopeless == HOPELESS_KICKS || state.loss == 0.0 {
                 break;
             }
-            if options.is_empty() {
+            if options.is_none() {
                 self.score_pool(&state, pool)?;
-                let medoids = state.medoids();
-                options.extend(pool.candidates.iter().filter(|c| !medoids.contains(&c.position)));
-                options.sort_by(|a, b| a.away.total_cmp(&b.away));
+                options = Some(cheap_moves(&state, &pool.candidates, count.isqrt() + 1));
             }
-            let Some(&first) = options.first() else { break };
-            // Rows of one cluster would mostly lead to the same place.
-            options.retain(|option| (option.home, option.other) != (first.home, first.other));
-            let forced =
-                self.swapped(&state, pool, &[(first.away, first.other as usize, first.position)])?;
+            let Some(swap) = options.as_mut().and_then(Vec::pop) else { break };
+            let forced = self.swapped(&state, pool, &[swap])?;
             let trial = self.descend(forced, pool, Reach::Home, 10.0 * NEGLIGIBLE)?;
-            hopeless =
-                if trial.loss > state.loss * (1.0 + 0.2 / k as f64) { hopeless + 1 } else { 0 };
+            let far_worse = trial.loss > state.loss * (1.0 + 0.2 / state.clusters.len() as f64);
+            hopeless = if far_worse { hopeless + 1 } else { 0 };
             if trial.loss < state.loss {
                 state = self.descend(trial, pool, Reach::Anywhere, NEGLIGIBLE)?;
-                options.clear();
+                options = None;
             }
         }
         Ok(state)
     }
+}
+
+fn tile_of(space: &Space, candidates: &[Candidate]) -> Tile {
+    space.tile(candidates.iter().map(|candidate| candidate.position))
+}
+
+/// Swaps worth forcing, cheapest last: the `count` that cost least as things stand, and the moves
+/// of the `count` least useful medoids into the `count` clusters that most want another.
+fn cheap_moves(state: &State, candidates: &[Candidate], count: usize) -> Vec<Swap> {
+    let mut wanted: Vec<&Candidate> = candidates.iter().filter(|c| c.added < 0.0).collect();
+    wanted.sort_by(|a, b| a.home.cmp(&b.home).then(a.added.total_cmp(&b.added)));
+    wanted.dedup_by_key(|candidate| candidate.home);
+    wanted.sort_by(|a, b| a.added.total_cmp(&b.added));
+    let mut slight: Vec<&Candidate> =
+        candidates.iter().filter(|c| c.added < 0.0 && c.away.is_finite()).collect();
+    slight.sort_by(|a, b| a.other.cmp(&b.other).then(a.away.total_cmp(&b.away)));
+    slight.dedup_by_key(|candidate| candidate.other);
+    slight.sort_by(|a, b| a.away.total_cmp(&b.away));
+    let mut moves: Vec<Swap> =
+        slight.iter().take(count).map(|c| (c.away, c.other as usize, c.position)).collect();
+    for &spare in state.by_usefulness().iter().rev().take(count) {
+        let removal = state.clusters[spare].removal as f32;
+        let elsewhere = wanted.iter().filter(|candidate| candidate.home as usize != spare);
+        moves.extend(elsewhere.take(count).map(|c| (c.added + removal, spare, c.position)));
+    }
+    moves.sort_by(|a, b| b.0.total_cmp(&a.0));
+    moves
 }
 
 /// Keeps `count` of a cluster's candidates: its medoid, the best to replace that, and as many of

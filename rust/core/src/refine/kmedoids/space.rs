@@ -1,5 +1,7 @@
 //! The rows as the search sees them: `f32` distances from any rows to a tile of sixteen others.
 
+use std::sync::Arc;
+
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -45,23 +47,23 @@ enum Form {
     Panel(Vec<Lanes>),
     Points(Matrix),
     Columns,
-    /// The distances from every position.
-    Stored(Vec<Lanes>),
+    /// The distances from every position, and where among them each position's are.
+    Stored(Vec<Lanes>, Arc<[u32]>),
 }
 
 impl Tile {
     /// A tile of `positions` put together from the distances in `stored`, if they are all there.
     pub fn recall(stored: &[Tile], positions: &[u32]) -> Option<Self> {
-        let mut distances = Vec::new();
+        let Form::Stored(lines, places) = &stored.first()?.form else { return None };
+        let mut distances = vec![Lanes::default(); lines.len()];
         for (lane, position) in positions.iter().enumerate() {
             let lane_in = |tile: &Tile| tile.positions.iter().position(|held| held == position);
             let (tile, from) = stored.iter().find_map(|tile| Some((tile, lane_in(tile)?)))?;
-            let Form::Stored(lines) = &tile.form else { return None };
-            distances.resize(lines.len(), Lanes::default());
+            let Form::Stored(lines, _) = &tile.form else { return None };
             distances.iter_mut().zip(lines).for_each(|(to, line)| to.0[lane] = line.0[from]);
         }
         let positions = std::array::from_fn(|lane| positions[lane.min(positions.len() - 1)]);
-        Some(Self { positions, form: Form::Stored(distances) })
+        Some(Self { positions, form: Form::Stored(distances, places.clone()) })
     }
 }
 
@@ -204,17 +206,27 @@ impl<'a> Space<'a> {
         Tile { positions, form }
     }
 
-    /// The same tile with its distances from every position worked out once.
-    pub fn store(&self, ctx: &Context, tile: Tile) -> Tile {
-        let mut distances = vec![Lanes::default(); self.len()];
-        for (first, output) in (0..).step_by(BLOCK).zip(distances.chunks_mut(BLOCK)) {
-            if ctx.check().is_err() {
-                break;
+    /// Works out the distances from every position to `tiles` once. They are laid out in `order`,
+    /// which should be about the order in which they will be read.
+    pub fn store(&self, ctx: &Context, tiles: &mut [Tile], order: &[u32]) -> Result<()> {
+        let mut places = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(&position, place)| places[position as usize] = place);
+        let places: Arc<[u32]> = places.into();
+        let (cost, step) =
+            (tiles.len() * order.len() * self.line_cost(), (tiles.len() / 8).clamp(1, 3));
+        ctx.map(tiles.chunks_mut(step), cost, |tiles| {
+            let mut stored = vec![vec![Lanes::default(); order.len()]; tiles.len()];
+            for (nth, block) in order.chunks(BLOCK).enumerate().take_while(|_| ctx.check().is_ok())
+            {
+                for (tile, lines) in tiles.iter().zip(&mut stored) {
+                    self.measure(tile, block, &mut lines[nth * BLOCK..]);
+                }
             }
-            let block: [u32; BLOCK] = std::array::from_fn(|at| first + at as u32);
-            self.measure(&tile, &block[..output.len()], output);
-        }
-        Tile { form: Form::Stored(distances), ..tile }
+            for (tile, lines) in tiles.iter_mut().zip(stored) {
+                tile.form = Form::Stored(lines, places.clone());
+            }
+        })?;
+        Ok(())
     }
 
     /// Writes the distances from each of `positions` to the tile.
@@ -226,7 +238,9 @@ impl<'a> Space<'a> {
             Form::Panel(panel) => {
                 dispatch!(self.level, simd => measure_panel(simd, self, panel, positions, output))
             }
-            Form::Stored(distances) => lines.for_each(|(&at, line)| *line = distances[at as usize]),
+            Form::Stored(distances, places) => {
+                lines.for_each(|(&at, line)| *line = distances[places[at as usize] as usize])
+            }
             Form::Columns => {
                 let columns = tile.positions.map(|at| self.row(at));
                 for (&at, line) in lines {

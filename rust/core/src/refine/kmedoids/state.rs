@@ -118,6 +118,13 @@ impl State {
         self.clusters.iter().map(|cluster| cluster.medoid).collect()
     }
 
+    /// The clusters, from the one whose medoid would be missed most to the one missed least.
+    pub fn by_usefulness(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.clusters.len()).collect();
+        order.sort_by(|&a, &b| self.clusters[b].removal.total_cmp(&self.clusters[a].removal));
+        order
+    }
+
     /// About `size` rows that stand for all. Half go to the clusters evenly and half by their loss.
     pub fn sample(&self, ctx: &Context, size: usize, seed: u64) -> Result<Self> {
         let even = 1.0 / self.clusters.len() as f64;

@@ -1,0 +1,135 @@
+//! Euclidean distances from dot products, which halves the arithmetic in many dimensions.
+//!
+//! Coordinates are taken from the middle of the centres, so an offset in the data costs nothing.
+//! Where `|x|^2 + |c|^2 - 2x.c` still cancels most of its digits, the distance is measured again.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::panel::Line;
+use crate::kernels::{Frame, set_bits, squared_norm};
+use crate::{Context, Data, Matrix, Result};
+
+const LANES: usize = 16;
+/// The most rows whose sums fit in the registers.
+const ROWS: usize = 12;
+/// Rows are measured this many at a time, so that each panel of centres is fetched once for all.
+const BATCH: usize = 4 * ROWS;
+/// A square below this share of the two squared lengths has lost three digits.
+const CANCELLED: f64 = 1e-3;
+
+/// Whether products beat differences for this shape.
+pub fn pays(data: &Data, k: usize) -> bool {
+    data.dims() >= 48 && k > LANES && data.len() >= BATCH
+}
+
+struct Panel {
+    coordinates: Vec<Line<[f64; LANES]>>,
+    norms: [f64; LANES],
+}
+
+/// Writes `finish` of the squared distance from every row to every centre, row by row.
+pub fn all_squares(
+    ctx: &Context,
+    data: &Data,
+    centers: &Matrix,
+    output: &mut [f64],
+    finish: impl Fn(f64) -> f64 + Sync,
+) -> Result<()> {
+    let (k, dims, frame) = (centers.len(), data.dims(), Frame::of(&centers.as_data()));
+    let panels = ctx.map(centers.values().chunks(LANES * dims), 2 * k * dims, |points| {
+        let mut panel = Panel { coordinates: vec![Line::default(); dims], norms: [0.0; LANES] };
+        for (lane, point) in points.chunks_exact(dims).enumerate() {
+            let offsets: Vec<f64> = point.iter().zip(frame.origin()).map(|(a, b)| a - b).collect();
+            panel.coordinates.iter_mut().zip(&offsets).for_each(|(line, &v)| line.0[lane] = v);
+            panel.norms[lane] = squared_norm(&offsets);
+        }
+        panel
+    })?;
+    let row_cost = k * dims / 32;
+    let batches = (1_000_000 / (BATCH * row_cost)).max(1);
+    let tasks = output.chunks_mut(batches * BATCH * k).enumerate();
+    ctx.map(tasks, data.len() * row_cost, |(task, output)| {
+        let mut points = vec![0.0; BATCH * dims];
+        for (batch, output) in output.chunks_mut(BATCH * k).enumerate() {
+            let first = (task * batches + batch) * BATCH;
+            let rows = (data, first..first + output.len() / k, frame.origin());
+            dispatch!(ctx.level(), simd => {
+                squares(simd, rows, centers, &panels, &mut points, output);
+                output.iter_mut().for_each(|value| *value = finish(*value));
+            });
+        }
+    })?;
+    Ok(())
+}
+
+#[simd]
+fn squares<S: Simd>(
+    simd: S,
+    batch: (&Data, Range<usize>, &[f64]),
+    centers: &Matrix,
+    panels: &[Panel],
+    points: &mut [f64],
+    output: &mut [f64],
+) {
+    let (data, rows, origin) = batch;
+    let (k, dims, width) = (centers.len(), data.dims(), S::f64s::LEN);
+    let mut norms = [0.0; BATCH];
+    for ((row, point), norm) in rows.clone().zip(points.chunks_exact_mut(dims)).zip(&mut norms) {
+        data.copy_row(row, point);
+        point.iter_mut().zip(origin).for_each(|(value, origin)| *value -= origin);
+        *norm = squared_norm(point);
+    }
+    let step = if width >= 8 { ROWS } else { ROWS / 2 };
+    for start in (0..k).step_by(2 * width) {
+        let (panel, lane) = (&panels[start / LANES], start % LANES);
+        for first in (0..rows.len()).step_by(step) {
+            let dots = dots(simd, &panel.coordinates, lane, &points[first * dims..], step);
+            for (at, dots) in (first..rows.len()).zip(&dots[..step]) {
+                let mut values = [0.0; LANES];
+                let mut lost = 0;
+                for half in 0..2 {
+                    let own = &panel.norms[lane + half * width..][..width];
+                    let lengths = S::f64s::from_slice(simd, own) + norms[at];
+                    let squares = dots[half].mul_add(-2.0, lengths);
+                    squares.store_slice(&mut values[half * width..][..width]);
+                    lost |= squares.simd_le(lengths * CANCELLED).to_bitmask() << (half * width);
+                }
+                let count = (2 * width).min(k - start);
+                for slot in set_bits(lost as u32).take_while(|&slot| slot < count) {
+                    values[slot] =
+                        data.squared_distance(rows.start + at, centers.row(start + slot));
+                }
+                output[at * k + start..][..count].copy_from_slice(&values[..count]);
+            }
+        }
+    }
+}
+
+/// The dot products of the first `step` of `points` with two vectors of centres, from `lane` on.
+#[inline(always)]
+fn dots<S: Simd>(
+    simd: S,
+    panel: &[Line<[f64; LANES]>],
+    lane: usize,
+    points: &[f64],
+    step: usize,
+) -> [[S::f64s; 2]; ROWS] {
+    let (dims, width) = (panel.len(), S::f64s::LEN);
+    let mut rows = [&points[..dims]; ROWS];
+    for (at, row) in rows[..step].iter_mut().enumerate() {
+        *row = &points[at * dims..][..dims];
+    }
+    let mut sums = [[S::f64s::splat(simd, 0.0); 2]; ROWS];
+    for (dim, line) in panel.iter().enumerate() {
+        let (low, high) = line.0[lane..][..2 * width].split_at(width);
+        let (low, high) = (S::f64s::from_slice(simd, low), S::f64s::from_slice(simd, high));
+        for at in 0..step {
+            let value = S::f64s::splat(simd, rows[at][dim]);
+            sums[at] = [low.mul_add(value, sums[at][0]), high.mul_add(value, sums[at][1])];
+        }
+    }
+    sums
+}

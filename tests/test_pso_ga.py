@@ -1,0 +1,110 @@
+"""The swarm, its genetic step and its template reduction."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import qframe
+from benchmarks.datasets import load
+
+
+def fly(X, k, options=None, **arguments):
+    result = qframe.run(X, k, init="pso-ga", refine=None, init_options=options, **arguments)
+    return result, result.details["pso-ga"]
+
+
+def grid(side, each, seed=0):
+    """Clusters on a square grid, and the SSE of their own means."""
+    places = np.indices((side, side)).reshape(2, -1).T[:, None] * 6.0
+    X = places + np.random.default_rng(seed).normal(size=(side**2, each, 2))
+    return X.reshape(-1, 2), X.var(axis=1).sum() * each
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    seed=st.integers(0, 2**32),
+    d=st.sampled_from([2, 3, 20]),
+    k=st.integers(1, 6),
+    metric=st.sampled_from(["euclidean", "cosine"]),
+    weighted=st.booleans(),
+    reduction=st.booleans(),
+)
+def test_fitness_is_the_error_over_all_rows(seed, d, k, metric, weighted, reduction):
+    rng = np.random.default_rng(seed)
+    places = rng.normal(size=(k, d)) + 4 * rng.normal(size=d)
+    X = places[rng.integers(0, k, 900)] + rng.normal(size=(900, d)) * 1e-4
+    weights = rng.lognormal(size=900) if weighted else None
+    result, details = fly(X, k, {"reduction": reduction}, metric=metric, sample_weight=weights)
+    assert details["best_sse"][-1] == pytest.approx(result.inertia, rel=1e-4)
+    assert (details["active_rows"][-1] < 300) == reduction
+
+
+def test_the_record_has_one_entry_a_round_and_never_worsens():
+    X, _ = grid(5, 100)
+    _, details = fly(X, 25, {"max_rounds": 7})
+    best, mean, active = details["best_sse"], details["mean_sse"], details["active_rows"]
+    assert len(best) == len(mean) == len(active) == 8
+    assert (np.diff([best, mean, active]) <= 0).all()
+    assert (best <= mean * (1 + 1e-12)).all()
+    assert active[0] == len(X)
+
+
+def test_the_swarm_is_what_moves_the_particles():
+    X, _ = grid(8, 40)
+    plain = {"genetic": False, "reduction": False}
+    _, pulled = fly(X, 64, plain)
+    _, alone = fly(X, 64, plain | {"cognitive": 0, "social": 0})
+    assert pulled["mean_sse"][-1] < 0.97 * alone["mean_sse"][-1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_genetic_step_reaches_the_optimum_that_the_plain_swarm_misses(seed):
+    X, optimum = grid(10, 50, seed)
+    assert fly(X, 100, random_state=seed)[0].inertia <= optimum
+    assert fly(X, 100, {"genetic": False}, random_state=seed)[0].inertia > optimum * 1.01
+
+
+def test_reduction_saves_most_distances_at_the_same_error():
+    X, _ = grid(6, 300)
+    (reduced, fewer), (full, all_of_them) = fly(X, 36), fly(X, 36, {"reduction": False})
+    assert 5 * fewer["distances"] < all_of_them["distances"]
+    assert reduced.inertia <= full.inertia * 1.005
+
+
+def test_a_smaller_spread_protects_more_rows():
+    X, _ = grid(4, 300)
+    narrow, wide = (fly(X, 16, {"spread": b})[1]["active_rows"][1] for b in (1, 3))
+    assert narrow > 1.5 * wide
+
+
+@pytest.mark.parametrize("d", [2, 32])
+def test_a_cluster_of_one_row_in_a_thousand_survives_on_any_threads(d):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(40_000, d)) + 20 * (np.arange(40_000) % 4)[:, None]
+    X[-40:] = rng.normal(-60, 1, (40, d))
+    first, *others = (fly(X, 5, n_threads=threads)[0] for threads in (1, 2, 7))
+    assert list(first.sizes) == [9990] * 4 + [40]
+    for other in others:
+        np.testing.assert_array_equal(other.centers, first.centers)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"particles": 10**12}, "GiB of memory"),
+        ({"particles": 1}, "particles must be at least 2"),
+        ({"inertia": 1.5}, "inertia must be at most 1"),
+        ({"reduction": "no"}, "True or False"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        fly(grid(2, 20)[0], 4, options)
+
+
+@pytest.mark.parametrize(
+    ("name", "k", "best"), [("a2", 35, 2.02867e10), ("a3", 50, 2.89374e10), ("d31", 31, 3393.26)]
+)
+def test_public_sets_reach_the_best_known_error(name, k, best):
+    assert all(fly(load(name)[0], k, random_state=s)[0].inertia < best * 1.001 for s in range(5))

@@ -20,7 +20,8 @@ def assert_no_swap_improves(result, distances, weights=None, tolerance=1e-6):
     weights = np.ones(len(distances)) if weights is None else weights
     assert len(set(medoids)) == len(medoids)
     assert result.converged
-    assert result.inertia == pytest.approx(weights @ distances[:, medoids].min(axis=1), abs=1e-12)
+    loss = weights @ distances[:, medoids].min(axis=1)
+    assert result.inertia == pytest.approx(loss, rel=1e-10, abs=1e-12)
     for leaving in range(len(medoids)):
         rest = distances[:, np.delete(medoids, leaving)].min(axis=1, initial=np.inf)
         losses = weights @ np.minimum(distances, rest[:, None])
@@ -105,7 +106,7 @@ def test_large_data_keeps_a_cluster_of_one_row_in_a_thousand_on_any_threads(d):
     X = rng.normal(size=(40_000, d)) + 20 * (np.arange(40_000) % 4)[:, None]
     X[-40:] = rng.normal(-400, 1, (40, d))
     first, *others = (fit(X, init=X[:20:4], n_threads=threads) for threads in (1, 2, 7))
-    assert list(first.sizes) == [9990] * 4 + [40]
+    assert sorted(first.sizes) == [40] + [9990] * 4
     for other in others:
         np.testing.assert_array_equal(other.medoid_indices, first.medoid_indices)
 

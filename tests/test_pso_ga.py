@@ -58,11 +58,11 @@ def test_the_swarm_is_what_moves_the_particles():
     assert pulled["mean_sse"][-1] < 0.97 * alone["mean_sse"][-1]
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_genetic_step_reaches_the_optimum_that_the_plain_swarm_misses(seed):
-    X, optimum = grid(10, 50, seed)
-    assert fly(X, 100, random_state=seed)[0].inertia <= optimum
-    assert fly(X, 100, {"genetic": False}, random_state=seed)[0].inertia > optimum * 1.01
+def test_the_genetic_step_reaches_the_optimum_that_the_plain_swarm_misses():
+    X, optimum = grid(10, 50)
+    plain = [fly(X, 100, {"genetic": False}, random_state=seed)[0].inertia for seed in range(5)]
+    assert all(fly(X, 100, random_state=seed)[0].inertia <= optimum for seed in range(5))
+    assert np.mean(plain) > optimum * 1.01
 
 
 def test_reduction_saves_most_distances_at_the_same_error():

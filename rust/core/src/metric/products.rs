@@ -102,7 +102,12 @@ fn squares<S: Simd>(
                     values[slot] =
                         data.squared_distance(rows.start + at, centers.row(start + slot));
                 }
-                output[at * k + start..][..count].copy_from_slice(&values[..count]);
+                let output = &mut output[at * k + start..];
+                // A copy of known length needs no call.
+                match count == 2 * width {
+                    true => output[..2 * width].copy_from_slice(&values[..2 * width]),
+                    false => output[..count].copy_from_slice(&values[..count]),
+                }
             }
         }
     }

@@ -203,7 +203,7 @@ impl<'a> Search<'a> {
     ) -> Result<State> {
         loop {
             self.score_pool(&state, pool)?;
-            let mut swaps = self.choose(&state, &pool.candidates, reach);
+            let mut swaps = self.choose(&state, &pool.candidates, reach)?;
             // Each swap pays on its own. Together they nearly always do; if not, fewer are tried.
             let better = loop {
                 if swaps.is_empty() {
@@ -223,7 +223,7 @@ impl<'a> Search<'a> {
     }
 
     /// Swaps that lower the loss and touch different clusters, best first.
-    fn choose(&self, state: &State, candidates: &[Candidate], reach: Reach) -> Vec<Swap> {
+    fn choose(&self, state: &State, candidates: &[Candidate], reach: Reach) -> Result<Vec<Swap>> {
         let (clusters, medoids) = (&state.clusters, state.medoids());
         let away = |c: &Candidate| if reach == Reach::Anywhere { c.away } else { f32::INFINITY };
         let best = |c: &Candidate| c.at_home.min(away(c));
@@ -236,6 +236,7 @@ impl<'a> Search<'a> {
             if touched[home] || medoids.contains(&candidate.position) {
                 continue;
             }
+            self.ctx.check()?;
             touched[home] = true;
             while spare.pop_if(|cluster| touched[*cluster]).is_some() {}
             let elsewhere = match spare.last() {
@@ -252,7 +253,7 @@ impl<'a> Search<'a> {
                 swaps.push((candidate.at_home, home, candidate.position));
             }
         }
-        swaps
+        Ok(swaps)
     }
 
     /// The cluster whose medoid is nearest to that of `cluster`.

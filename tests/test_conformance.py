@@ -107,6 +107,11 @@ def cosine_in_name_only(problem):
     return np.zeros((problem.k, problem.shape[1]))
 
 
+@qframe.supports(sparse=True)
+def sparse_in_name_only(problem):
+    return problem.X[np.arange(len(problem.X))[: problem.k]]
+
+
 def writes_to_the_input(problem):
     problem.dataset.values[0] += 1e-12
     return first_rows(problem)
@@ -146,6 +151,7 @@ def one_big_cluster(problem, centers):
         ("initializer", counts_repeats, "rounded_values", "took k from 1 to"),
         ("initializer", ignores_k, "max_clusters", "centres instead of 3"),
         ("initializer", cosine_in_name_only, "declared_metrics", "no direction"),
+        ("initializer", sparse_in_name_only, "sparse_rows", "length is ambiguous"),
         ("initializer", writes_to_the_input, "array_layouts", "written to"),
         ("refiner", plain_means, "integer_weights", r"supports\(weights=False\)"),
         ("refiner", plain_means, "empty_cluster", "NaN"),

@@ -16,7 +16,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qframe import Problem, Result, _checks, _input, _native, kernels, run
+from qframe._contract import MEAN_METRICS
 from qframe._model import Model
+from qframe._pipeline import Plan
 from qframe._types import Labels, Rows
 from qframe.sklearn._init import from_sklearn_init, is_sklearn_init
 
@@ -93,11 +95,25 @@ class Estimator(
         form = {"accept_sparse": "csr", "dtype": _FLOATS, "order": "C"}
         return validate_data(self, X, reset=reset, ensure_all_finite=False, **form)
 
-    def _fit(self, rows: Any, sample_weight: ArrayLike | None) -> None:
+    def _run_arguments(self) -> dict[str, Any]:
         arguments = self._arguments()
-        arguments |= {"sample_weight": sample_weight, "n_threads": self.n_threads}
         if is_sklearn_init(arguments["init"]):
             arguments["init"] = from_sklearn_init(arguments["init"])
+        return arguments
+
+    def _takes_sparse(self) -> bool:
+        try:
+            given = {"refine": "kmeans", "metric": "euclidean"} | self._run_arguments()
+            options = (given.get("init_options"), given.get("refine_options"))
+            plan = Plan.of(given["init"], given["refine"], *options)
+            plan.check(given["metric"], weighted=False, sparse=True)
+        except (TypeError, ValueError):
+            return False
+        return given["metric"] in MEAN_METRICS and not given.get("standardize")
+
+    def _fit(self, rows: Any, sample_weight: ArrayLike | None) -> None:
+        arguments = self._run_arguments()
+        arguments |= {"sample_weight": sample_weight, "n_threads": self.n_threads}
         # None means NumPy's global generator here, so that `np.random.seed` has its usual effect.
         state = check_random_state(None) if self.random_state is None else self.random_state
         seed, n_starts = _checks.seed(state), self._n_starts()
@@ -146,5 +162,5 @@ class Estimator(
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         tags.input_tags.pairwise = getattr(self, "metric", None) == "precomputed"
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = self._takes_sparse()
         return tags

@@ -5,7 +5,7 @@ import tempfile
 import numpy as np
 
 from qframe._contract import EFFORTS
-from qframe.testing._samples import Array, distance_matrix, groups, noise
+from qframe.testing._samples import Array, distance_matrix, groups, noise, same_partition
 from qframe.testing._subject import Subject, require, require_identical, rule
 
 
@@ -54,6 +54,22 @@ def array_layouts(subject: Subject) -> None:
             require_identical(expected, result, f"{name} input")
             require(np.array_equal(rows, X), f"{name} input was written to")
             require(np.all(given == weights), "the weights were written to")
+
+
+@rule(lambda subject: subject.can.sparse and subject.metric == "euclidean")
+def sparse_rows(subject: Subject) -> None:
+    from scipy.sparse import csr_array
+
+    groups_only, truth, firsts = groups(300, 4)
+    X = np.insert(groups_only, [0, 1, 2], 0, axis=1)
+    # Each row's entries are stored backwards, under 64-bit indices.
+    entries = (groups_only[:, ::-1].ravel(), np.tile([3, 1], len(X)), 2 * np.arange(len(X) + 1))
+    unsorted = csr_array(entries, shape=X.shape)
+    expected, found = (subject.run(rows, 4, X[firsts]).labels for rows in (X, unsorted))
+    require(
+        same_partition(found, expected) or same_partition(found, truth),
+        "sparse and dense rows gave different clusters",
+    )
 
 
 def _layouts(X: Array) -> dict[str, Array]:

@@ -206,3 +206,9 @@ def test_the_missing_extra_is_named():
     script = "import sys; sys.modules['sklearn'] = None; import qframe.sklearn"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[sklearn]"' in done.stderr
+
+
+def test_the_defaults_take_sparse_rows():
+    model = KMeans(4, random_state=0).fit(sparse.csr_matrix(X))
+    assert adjusted_rand_score(TRUTH, model.labels_) == 1
+    np.testing.assert_array_equal(model.predict(sparse.coo_array(X)), model.labels_)

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from qframe_balanced._assignment import Assignment, Sizes, assign
 from scipy.optimize import linear_sum_assignment
 
 import qframe
 from qframe.testing import refiner_checks
+from qframe_balanced._assignment import Assignment, Sizes, assign
 
 
 def lopsided(n_rows, seed=0):

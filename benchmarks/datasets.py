@@ -12,6 +12,24 @@ import pytest
 _FASHION = Path("/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 _FLOAT32 = {"skin", "cover", "fashion", "glosses"}
 
+# The lowest SSE that any peer reached, by data set and k.
+BEST_KNOWN = {
+    ("s1", 15): 8.91762e12,
+    ("s2", 15): 1.32791e13,
+    ("s3", 15): 1.68897e13,
+    ("s4", 15): 1.57038e13,
+    ("a1", 20): 1.21463e10,
+    ("a2", 35): 2.02867e10,
+    ("a3", 50): 2.89374e10,
+    ("unbalance", 8): 2.14492e11,
+    ("d31", 31): 3393.26,
+    ("birch1", 100): 9.27735e13,
+    ("birch2", 100): 4.56724e11,
+    ("letter", 26): 611_260,
+    ("letter", 200): 265_211,
+    ("skin", 64): 9072.99,
+}
+
 
 def _find(file_name, fallback=None):
     folder = os.environ.get("QFRAME_DATA")

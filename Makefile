@@ -1,0 +1,63 @@
+# Needs Python 3.11+, Rust and make. Everything else goes into .venv on first use.
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+PLUGINS := $(wildcard plugins/*/pyproject.toml)
+BENCH = $(BIN)/pytest benchmarks -q --benchmark-quiet $(ARGS)
+export PYO3_PYTHON := $(abspath $(BIN)/python)
+
+.PHONY: demo test lint bench bench-record bench-check bench-tiny test-install clean
+
+demo: $(VENV)/.built
+	$(BIN)/qframe demo
+
+test: $(VENV)/.testable
+	cargo test --locked -p qframe-core
+	$(BIN)/pytest tests plugins $(ARGS)
+
+lint: $(VENV)/.testable
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml qframe._native
+
+bench: $(VENV)/.peers
+	$(BENCH)
+
+bench-record: $(VENV)/.peers
+	$(BENCH) --record
+	$(BIN)/python -m benchmarks.publish
+
+bench-check: $(VENV)/.peers
+	$(BENCH) --check
+
+bench-tiny: $(VENV)/.peers
+	$(BENCH) --tiny
+
+# Installs from a wheel, the sdist and a git URL, each into a new environment.
+test-install: $(VENV)/.testable
+	$(BIN)/pytest tests/test_install.py -m install
+
+clean:
+	rm -rf $(VENV) target python/qframe/_native*.so
+
+$(VENV)/.created:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade "pip>=25.1"
+	touch $@
+
+$(VENV)/.built: $(VENV)/.created pyproject.toml $(SOURCES)
+	@echo "Building qframe; the first time takes a few minutes."
+	$(BIN)/pip install --quiet --editable ".[cli]"
+	touch $@
+
+$(VENV)/.testable: pyproject.toml $(PLUGINS) | $(VENV)/.built
+	$(BIN)/pip install --quiet --group test --group lint $(addprefix --editable ./,$(dir $(PLUGINS)))
+	touch $@
+
+$(VENV)/.peers: pyproject.toml | $(VENV)/.testable
+	$(BIN)/pip install --quiet --group peers
+	touch $@

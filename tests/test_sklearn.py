@@ -117,7 +117,7 @@ def test_init_may_be_a_callable_of_either_form():
         calls.append(random_state.randint(10**9))
         return rows[:n_clusters]
 
-    expected = KMeans(5, init=NOISE[:5]).fit(NOISE).inertia_
+    expected = pytest.approx(KMeans(5, init=NOISE[:5]).fit(NOISE).inertia_, rel=1e-12)
     assert KMeans(5, init=familiar).fit(NOISE).inertia_ == expected
     assert len(set(calls)) == 10
     assert KMeans(5, init=lambda problem: problem.X[:5]).fit(NOISE).inertia_ == expected

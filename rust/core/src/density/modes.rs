@@ -7,9 +7,12 @@ use crate::refine::kmeans::move_to_means;
 use crate::structure::group::quantile;
 use crate::{Context, Matrix, Partition, Result};
 
-/// The squared width of the kernel, in median squared distances of a cluster's points. One this
-/// wide averages nearly all of them, and still gives noise and outliers no say.
-const WIDTH: f64 = 8.0;
+/// The kernel's squared width as a share of the squared distance to the next centre. It fades
+/// before the cell ends, so the cut that a neighbour makes does not push the centre away.
+const GAP_SHARE: f64 = 0.1;
+/// Its limits, in median squared distances of the cell's points: wide enough to average many of
+/// them, and narrow enough to give noise and outliers no say.
+const WIDTHS: (f64, f64) = (1.0, 16.0);
 
 /// Mean shift, each centre within its own cell and at its own scale. No cell is left empty.
 pub fn shift_to_modes(
@@ -31,11 +34,15 @@ pub fn shift_to_modes(
             squares.push(data.squared_distance(point, centers.row(cell(point))));
             members[cell(point)].push((squares[point], weight));
         }
-        let spreads: Vec<f64> = members.iter_mut().map(|members| quantile(members, 0.5)).collect();
-        let vote = |point: usize| {
-            let width = (WIDTH * spreads[cell(point)]).max(f64::MIN_POSITIVE);
-            field.weights[point] * (-squares[point] / width).exp()
+        let width = |(cell, members): (usize, &mut Vec<(f64, f64)>)| {
+            let others = (0..centers.len()).filter(|&other| other != cell);
+            let gaps = others.map(|other| squared_distance(centers.row(cell), centers.row(other)));
+            let spread = quantile(members, 0.5).max(f64::MIN_POSITIVE);
+            (GAP_SHARE * gaps.fold(f64::MAX, f64::min)).clamp(WIDTHS.0 * spread, WIDTHS.1 * spread)
         };
+        let cost = centers.len() * centers.len() * data.row_cost() + 10 * field.len();
+        let widths = ctx.map(members.iter_mut().enumerate(), cost, width)?;
+        let vote = |at: usize| field.weights[at] * (-squares[at] / widths[cell(at)]).exp();
         let votes: Vec<f64> = (0..field.len()).map(vote).collect();
         move_to_means(ctx, &data.with_weights(Some(&votes)), &labels, &mut centers)?;
         cells = assign(centers)?;

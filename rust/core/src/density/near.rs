@@ -3,7 +3,7 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use crate::kernels::set_bits;
+use crate::kernels::{set_bits, vectorized};
 
 /// Squares are cut off here, so that they stay finite.
 pub(super) const FARTHEST: f32 = 1e30;
@@ -11,6 +11,8 @@ pub(super) const FARTHEST: f32 = 1e30;
 const TRUSTED: f32 = 100.0;
 /// Past this exponent a term is taken as zero, well before any product could be subnormal.
 const NEGLIGIBLE: f32 = 30.0;
+/// How many low bits of its square a radius does without.
+const ROUNDED_BITS: u32 = 17;
 
 /// The points around one point, in lists of equal length that fill whole vectors.
 pub struct Near<'a> {
@@ -43,15 +45,29 @@ impl Near<'_> {
         (distance, count as usize, f64::from(weight) * self.heaviest)
     }
 
-    /// The distance to the `nth` nearest point, counting from 1, or to the farthest.
+    /// The distance to the `nth` nearest point, or else to the farthest, rounded up by under 1%.
     pub fn radius(&self, nth: usize) -> f64 {
-        // Non-negative floats order as their bits do, and integers are quicker to compare.
-        let mut bits: Vec<u32> = self.squares.iter().map(|square| square.to_bits()).collect();
-        let others = self.squares.iter().filter(|square| square.is_finite()).count();
-        match nth.min(others) {
-            0 => 0.0,
-            nth => self.distance(f32::from_bits(*bits.select_nth_unstable(nth - 1).1)),
-        }
+        // Non-negative floats order as their bits do, so the answer is found a bit at a time.
+        let square = vectorized(
+            #[inline(always)]
+            || {
+                let mut found = 0;
+                for bit in (ROUNDED_BITS..31).rev() {
+                    let (trial, mut nearer) = (found | 1 << bit, 0u32);
+                    for square in self.squares {
+                        nearer += u32::from(square.to_bits() < trial);
+                    }
+                    found = if (nearer as usize) < nth { trial } else { found };
+                }
+                f32::from_bits(found | ((1 << ROUNDED_BITS) - 1))
+            },
+        );
+        if square.is_finite() { self.distance(square) } else { self.farthest() }
+    }
+
+    pub fn farthest(&self) -> f64 {
+        let others = self.squares.iter().filter(|square| square.is_finite());
+        self.distance(others.copied().fold(0.0, f32::max))
     }
 
     /// The weighted sum of the distances.

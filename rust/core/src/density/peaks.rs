@@ -50,7 +50,7 @@ pub fn standings(ctx: &Context, field: &Field, sums: &[Sums], reach: f64) -> Res
     let measure = |point: usize, near: &Near| {
         let (distance, count, weight) = near.nearest_before(ranks[point]);
         let settled = distance.is_some_and(|distance| distance <= reach) || near.complete;
-        let distance = distance.unwrap_or_else(|| near.radius(usize::MAX));
+        let distance = distance.unwrap_or_else(|| near.farthest());
         let copies = field.own_weights[point] / field.row_weight;
         settled.then_some(Standing {
             rank: ranks[point] as usize,

@@ -50,4 +50,20 @@ proptest! {
             }
         }
     }
+
+    #[test]
+    fn a_radius_is_the_distance_to_the_nth_neighbour(
+        seed in any::<u64>(),
+        rows in 2..200usize,
+        nth in 1..220usize,
+    ) {
+        let (ctx, rng) = (&Context::new(1, None), &mut sampling::rng(seed));
+        let field = Field::new(ctx, &blobs(rng, rows, 3, 4, 20.0).as_data(), rows, 1, rng).unwrap();
+        for (point, radius) in field.probe(ctx, |point, near| (point, near.radius(nth))).unwrap() {
+            let apart = |other| squared_distance(field.points.row(point), other).sqrt();
+            let mut distances: Vec<f64> = field.points.rows().map(apart).collect();
+            distances.sort_by(f64::total_cmp);
+            prop_assert!((0.999..1.01).contains(&(radius / distances[nth.min(rows - 1)])));
+        }
+    }
 }

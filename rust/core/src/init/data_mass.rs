@@ -16,7 +16,7 @@ const FEWEST_NEIGHBOURS: usize = 8;
 const RESOLVED_CLUSTERS: usize = 32;
 /// How many values of `sigma` are compared.
 const TRIALS: usize = 12;
-const SHIFTS: usize = 5;
+const SHIFTS: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Options {

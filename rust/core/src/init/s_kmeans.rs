@@ -8,6 +8,7 @@ use std::f64::consts::SQRT_2;
 use crate::density::{Field, Standing, affordable_strays, standings};
 use crate::error::require;
 use crate::kernels::squared_distance;
+use crate::nearest::{BATCH, nearest};
 use crate::partition::Objective;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
@@ -153,22 +154,25 @@ struct Walker<'a> {
 impl Walker<'_> {
     /// The first `k` points that keep `threshold` apart, if there are that many.
     fn walk(&self, threshold: f64) -> Result<Option<Matrix>> {
-        let (queue, mut chosen) = (self.queue.as_data(), Vec::new());
-        let mut left: Vec<usize> = (0..queue.len()).collect();
-        while let Some((&first, rest)) = left.split_first() {
-            chosen.push(first);
-            if chosen.len() == self.k {
-                return Ok(Some(self.queue.select(chosen)));
+        let mut centers = self.queue.select([0]);
+        for start in (1..self.queue.len()).step_by(BATCH) {
+            let batch = self.queue.select(start..self.queue.len().min(start + BATCH));
+            let (earlier, (labels, _)) =
+                (centers.len(), nearest(self.ctx, &batch.as_data(), &centers)?);
+            for (point, label) in batch.rows().zip(labels) {
+                let is_clear = |c| squared_distance(point, centers.row(c)) >= threshold * threshold;
+                if centers.len() < self.k
+                    && is_clear(label as usize)
+                    && (earlier..centers.len()).all(is_clear)
+                {
+                    centers.push(point);
+                }
             }
-            let is_clear = |&point: &usize| {
-                queue.squared_distance(point, self.queue.row(first)) >= threshold * threshold
-            };
-            let parts = self.ctx.map_rows(rest.len(), queue.row_cost(), |part| {
-                rest[part].iter().copied().filter(is_clear).collect::<Vec<_>>()
-            })?;
-            left = parts.concat();
+            if centers.len() == self.k {
+                break;
+            }
         }
-        Ok(None)
+        Ok((centers.len() == self.k).then_some(centers))
     }
 
     /// Shrinks `threshold` by `ratio` until `k` centres fit. At zero, any do.

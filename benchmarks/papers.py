@@ -182,17 +182,15 @@ def pso_ga(seeds):
         X, _, k = _labelled(name)
         runs = [_runs(X, k, seeds, init="pso-ga", refine=None, init_options=o) for o in variants]
         sse = [_mean(results, "inertia") for results in runs]
-        rows, all_rows = (
-            sum(result.details["pso-ga"]["active_rows"].sum() for result in results)
-            for results in runs[:2]
-        )
+        reduced, full = (sum(r.details["pso-ga"]["distances"] for r in each) for each in runs[:2])
         excess = (f"{other / sse[0] - 1:+.2%}" for other in sse[1:])
-        return name, f"{sse[0]:.6g}", *excess, f"{rows / all_rows:.1%}"
+        return name, f"{sse[0]:.6g}", *excess, f"{reduced / full:.1%}"
 
     _show(
         "pso-ga with no refiner. The paper: reduction saves much of the work, and the genetic step\n"
-        "makes up the quality that it costs. Its results were not available.",
-        ["Data", "SSE", "Without reduction", "Plain swarm", "Rows visited with reduction"],
+        "makes up the quality that it costs. Its results were not available.\n"
+        "The middle columns are relative to the SSE, and the last to the run without reduction.",
+        ["Data", "SSE", "Without reduction", "Plain swarm", "Distances with reduction"],
         [row(name) for name in ("a2", "a3", "d31", "birch1", "birch2")],
     )
 

@@ -14,4 +14,4 @@ mod tree;
 pub use field::{Field, Sums, quantile};
 pub use modes::{merge_down, shift_to_modes};
 pub use near::Near;
-pub use peaks::{Standing, affordable_strays, standings, strays};
+pub use peaks::{Standing, affordable_strays, standings};

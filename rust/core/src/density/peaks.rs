@@ -2,6 +2,7 @@
 
 use super::{Field, Near, Sums};
 use crate::kernels::squared_distance;
+use crate::nearest::nearest;
 use crate::structure::merge_inseparable;
 use crate::{Context, Matrix, Result};
 
@@ -67,7 +68,7 @@ pub fn standings(ctx: &Context, field: &Field, sums: &[Sums], reach: f64) -> Res
 
 /// Points so far from all `centers` that each would drag the mean of a cluster out of it, the
 /// worst first. One point speaks for a few that lie together.
-pub fn strays(
+fn strays(
     ctx: &Context,
     field: &Field,
     standings: &[Standing],
@@ -94,8 +95,13 @@ pub fn affordable_strays(
 ) -> Result<Vec<usize>> {
     let mut strays = strays(ctx, field, standings, centers)?;
     if !strays.is_empty() {
-        let needed = merge_inseparable(ctx, &field.as_data(), centers)?.len().max(1);
-        strays.truncate(centers.len().saturating_sub(needed));
+        // The merge adds centres on far rows, which are not clusters.
+        let merged = merge_inseparable(ctx, &field.as_data(), centers)?;
+        let mut landmarks = centers.clone();
+        strays.iter().for_each(|&stray| landmarks.push(field.points.row(stray)));
+        let (labels, _) = nearest(ctx, &merged.as_data(), &landmarks)?;
+        let needed = labels.iter().filter(|&&label| (label as usize) < centers.len()).count();
+        strays.truncate(centers.len().saturating_sub(needed.max(1)));
     }
     Ok(strays)
 }

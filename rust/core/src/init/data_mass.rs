@@ -4,11 +4,11 @@
 //! The paper picks them by eye. Here too many are picked, and then merged.
 
 use crate::density::{
-    Field, Standing, Sums, affordable_strays, merge_down, shift_to_modes, standings, strays,
+    Field, Standing, Sums, affordable_strays, merge_down, shift_to_modes, standings,
 };
 use crate::error::require;
 use crate::structure::merge_inseparable;
-use crate::{Context, Data, Matrix, Result, Rng};
+use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// Each point should have about this many others within a few `sigma`.
 const FEWEST_NEIGHBOURS: usize = 8;
@@ -16,6 +16,7 @@ const FEWEST_NEIGHBOURS: usize = 8;
 const RESOLVED_CLUSTERS: usize = 32;
 /// How many values of `sigma` are compared.
 const TRIALS: usize = 12;
+const FEWEST_CANDIDATES: usize = 64;
 const SHIFTS: usize = 4;
 
 #[derive(Debug, Clone, Copy)]
@@ -79,7 +80,8 @@ pub fn data_mass(
 /// The `sigma` at which the masses, as shares of their total, have the least entropy (Wang, Gan,
 /// Li and Li, 2011), and so differ most.
 fn least_entropy(ctx: &Context, field: &Field, spacing: f64) -> Result<f64> {
-    let (low, high) = (spacing / 2.0, field.cluster_radius(ctx, RESOLVED_CLUSTERS)?.max(spacing));
+    let high = field.cluster_radius(ctx, RESOLVED_CLUSTERS)?.max(spacing);
+    let low = spacing / 2.0;
     let sigma = |trial: usize| low * (high / low).powf(trial as f64 / (TRIALS - 1) as f64);
     let total = field.cluster_weight(1);
     let probes = field.probe(ctx, |point, near| {
@@ -124,36 +126,36 @@ impl<'a> Graph<'a> {
         Self { field, standings, by_product, candidates, leaders }
     }
 
-    fn top(&self, count: usize) -> Matrix {
-        self.field.points.select(self.candidates[..count].iter().copied())
-    }
-
-    fn with_points(&self, mut centers: Matrix, points: &[usize]) -> Matrix {
-        points.iter().for_each(|&point| centers.push(self.field.points.row(point)));
-        centers
+    /// The cells of the first `count` candidates, after `shifts` rounds of mean shift.
+    fn cells(&self, ctx: &Context, count: usize, shifts: usize) -> Result<Partition> {
+        let peaks = self.field.points.select(self.candidates[..count].iter().copied());
+        shift_to_modes(ctx, self.field, peaks, shifts)
     }
 
     fn exactly(&self, ctx: &Context, k: usize) -> Result<Matrix> {
-        let count = (2 * k + 8).min(self.leaders).max(k);
-        let cells = shift_to_modes(ctx, self.field, self.top(count), 1)?;
+        let count = (3 * k + 8).min(self.leaders).max(k);
+        let cells = self.cells(ctx, count, SHIFTS / 2)?;
         let centers = merge_down(ctx, cells.clone(), k)?;
         let strays = affordable_strays(ctx, self.field, self.standings, &centers)?;
         if strays.is_empty() {
             return Ok(centers);
         }
-        Ok(self.with_points(merge_down(ctx, cells, k - strays.len())?, &strays))
+        let mut centers = merge_down(ctx, cells, k - strays.len())?;
+        strays.iter().for_each(|&stray| centers.push(self.field.points.row(stray)));
+        Ok(centers)
     }
 
-    /// One centre for each cluster that valleys set apart, and one for each stray.
+    /// One centre for each cluster that valleys set apart.
     fn separate(&self, ctx: &Context, data: &Data) -> Result<Matrix> {
-        let mut count = self.field.len().isqrt();
+        let mut count = self.field.len().isqrt().max(FEWEST_CANDIDATES);
+        // In many dimensions a single row is too noisy to mark out its cluster.
+        let shifts = if data.dims() > 4 { SHIFTS / 2 } else { 0 };
         loop {
-            let candidates = self.top(count.min(self.leaders).max(1));
+            let candidates = self.cells(ctx, count.min(self.leaders).max(1), shifts)?.centers;
             let centers = merge_inseparable(ctx, data, &candidates)?;
             // While most candidates prove real, there may be more.
             if count >= self.leaders || 3 * centers.len() <= 2 * count {
-                let strays = strays(ctx, self.field, self.standings, &centers)?;
-                return Ok(self.with_points(centers, &strays));
+                return Ok(centers);
             }
             count *= 2;
         }

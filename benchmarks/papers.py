@@ -187,8 +187,8 @@ def pso_ga(seeds):
         return name, f"{sse[0]:.6g}", *excess, f"{reduced / full:.1%}"
 
     _show(
-        "pso-ga with no refiner. The paper: reduction saves much of the work, and the genetic step\n"
-        "makes up the quality that it costs. Its results were not available.\n"
+        "pso-ga with no refiner. The paper: reduction saves much of the work, and the genetic\n"
+        "step makes up the quality that it costs. Its results were not available.\n"
         "The middle columns are relative to the SSE, and the last to the run without reduction.",
         ["Data", "SSE", "Without reduction", "Plain swarm", "Distances with reduction"],
         [row(name) for name in ("a2", "a3", "d31", "birch1", "birch2")],

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from scipy.stats import entropy
 
@@ -9,6 +8,7 @@ import qframe
 from benchmarks.datasets import load
 from benchmarks.generated import generate
 from benchmarks.papers import accuracy, center_error
+from tests.test_s_kmeans import awkward_cases
 
 
 def peaks(X, k=None, sample_weight=None, **options):
@@ -71,11 +71,9 @@ def test_copies_of_a_row_count_as_its_weight():
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.integers(0, 999), st.integers(3, 80), st.integers(1, 6), st.floats(0, 1), st.booleans())
-def test_a_given_k_is_met(seed, n, d, share, rounded):
-    X = np.random.default_rng(seed).standard_cauchy((n, d))
-    X = X.round() if rounded else X
-    k = max(1, int(share * (len(np.unique(X, axis=0)) - 1)))
+@given(awkward_cases())
+def test_a_given_k_is_met(case):
+    X, k = case
     assert peaks(X, k).n_clusters == peaks(X, k, shift=False).n_clusters == k
 
 

@@ -16,6 +16,15 @@ def start(X, k, sample_weight=None, **options):
     )
 
 
+@st.composite
+def awkward_cases(draw):
+    """A few heavy-tailed rows, perhaps with ties, and any k below the number that differ."""
+    shape = draw(st.integers(3, 80)), draw(st.integers(1, 6))
+    X = np.random.default_rng(draw(st.integers(0, 999))).standard_cauchy(shape)
+    X = X.round() if draw(st.booleans()) else X
+    return X, draw(st.integers(1, max(1, len(np.unique(X, axis=0)) - 1)))
+
+
 def exact_potential(at, X, sigma, weights=1.0):
     x = cdist(at, X, "sqeuclidean") / (2 * sigma**2)
     terms = weights * np.exp(-x)
@@ -54,11 +63,9 @@ def test_given_parameters_give_the_papers_walk():
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.integers(0, 999), st.integers(3, 80), st.integers(1, 6), st.floats(0, 1), st.booleans())
-def test_the_centres_are_k_different_rows(seed, n, d, share, rounded):
-    X = np.random.default_rng(seed).standard_cauchy((n, d))
-    X = X.round() if rounded else X
-    k = max(1, int(share * (len(np.unique(X, axis=0)) - 1)))
+@given(awkward_cases())
+def test_the_centres_are_k_different_rows(case):
+    X, k = case
     centers = start(X, k).centers
     assert len(np.unique(centers, axis=0)) == k
     assert not cdist(centers, X).min(axis=1).any()
@@ -118,3 +125,15 @@ def test_lloyd_reaches_the_optimum_sooner_than_from_random_starts(name, k, best)
 def test_a_bad_option_is_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         start(np.eye(5), 2, **option)
+
+
+@pytest.mark.parametrize("init", ["s-kmeans", "data-mass"])
+@pytest.mark.parametrize("sigma", [None, 1e-300, 1e300])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_extreme_widths_and_weights_give_finite_details(init, sigma, metric):
+    X = generate("plain", 0, n=300, d=3, k=4).X
+    weights = np.random.default_rng(0).permutation(np.geomspace(1e-14, 1e14, len(X)))
+    settings = {"metric": metric, "sample_weight": weights, "init_options": {"sigma": sigma}}
+    result = qframe.run(X, 4, init=init, refine=None, **settings)
+    assert result.n_clusters == 4
+    assert all(np.isfinite(value).all() for value in result.details[init].values())

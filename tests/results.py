@@ -3,10 +3,11 @@
 import dataclasses
 
 import numpy as np
+from scipy.sparse import csr_array
+from sklearn.metrics import pairwise_distances
 
 import qframe
 from qframe._contract import METRICS
-from qframe._result import Training
 
 
 def blobs(n=300, d=4, k=3, seed=0):
@@ -17,8 +18,6 @@ def blobs(n=300, d=4, k=3, seed=0):
 
 def distances(rows, points, metric):
     """The distance from each row to each point, computed naively."""
-    from sklearn.metrics import pairwise_distances
-
     if metric == "haversine":
         return 6371.0088 * pairwise_distances(np.radians(rows), np.radians(points), metric=metric)
     if metric == "euclidean":
@@ -35,11 +34,11 @@ def fit(metric, k=3, **settings):
     return X, qframe.run(X, k, metric=metric, refine=refine, **settings)
 
 
-def with_sparse_rows(result):
-    from scipy.sparse import csr_array
-
-    training = Training(csr_array(result._training.rows), result._training.weights)
-    return dataclasses.replace(result, _training=training)
+def dense_and_sparse(metric, k, **settings):
+    """The results from one start on the same rows, stored both ways."""
+    X = np.maximum(blobs(200, 12), 0)
+    settings |= {"init": X[:k], "metric": metric}
+    return qframe.run(X, **settings), qframe.run(csr_array(X), **settings)
 
 
 def reporting(details, row_details=None):

@@ -13,7 +13,7 @@ from scipy.spatial.distance import pdist
 
 import qframe
 from qframe._contract import METRICS
-from tests.results import blobs, fit, reporting, with_sparse_rows
+from tests.results import blobs, dense_and_sparse, fit, reporting
 
 pytestmark = pytest.mark.filterwarnings("error")
 KINDS = {
@@ -147,8 +147,7 @@ def test_a_copy_draws_its_centres_and_any_rows_that_it_is_given():
 @pytest.mark.parametrize("k", [2, 4])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_sparse_rows_are_drawn_in_the_same_places(metric, k):
-    _, result = fit(metric, k)
-    sparse, dense = points(drawn(with_sparse_rows(result))), points(drawn(result))
+    dense, sparse = (points(drawn(result)) for result in dense_and_sparse(metric, k))
     np.testing.assert_allclose(sparse[0], dense[0], atol=1e-9)
 
 

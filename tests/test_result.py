@@ -18,7 +18,7 @@ from sklearn.metrics import silhouette_score
 import qframe
 from qframe._contract import METRICS
 from qframe._table import numbers
-from tests.results import assert_same, blobs, distances, fit, reporting, with_sparse_rows
+from tests.results import assert_same, blobs, dense_and_sparse, distances, fit, reporting
 
 NAMES = ["<script>alert(1)</script>", 'a"b & c', "$x_1$", "two\nlines\x1b[2J"]
 copiers = pytest.mark.parametrize(
@@ -154,8 +154,8 @@ def test_a_sampled_silhouette_sees_a_small_cluster():
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_sparse_rows_have_the_same_silhouette(metric):
-    _, result = fit(metric, k=5, sample_weight=np.arange(120) % 3)
-    assert with_sparse_rows(result).silhouette() == pytest.approx(result.silhouette(), abs=1e-6)
+    dense, sparse = dense_and_sparse(metric, 5, sample_weight=np.arange(200) % 3)
+    assert sparse.silhouette() == pytest.approx(dense.silhouette(), abs=1e-6)
 
 
 def test_one_cluster_has_no_silhouette():

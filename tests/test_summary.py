@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import qframe
 from qframe._contract import METRICS
-from tests.results import blobs, distances, fit, with_sparse_rows
+from tests.results import blobs, dense_and_sparse, distances, fit
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -148,11 +148,9 @@ def test_constrained_labels_are_kept():
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-def test_sparse_rows_give_the_same_summary(metric, monkeypatch):
-    monkeypatch.setattr("qframe._sparse_quality._BLOCK_VALUES", 100)
-    X = np.maximum(blobs(200, 12), 0)
-    result = qframe.run(X, 3, metric=metric, sample_weight=np.arange(200) % 4)
-    assert str(with_sparse_rows(result).summary()) == str(result.summary())
+def test_sparse_rows_give_the_same_summary(metric):
+    dense, sparse = dense_and_sparse(metric, 3, sample_weight=np.arange(200) % 4)
+    assert str(sparse.summary()) == str(dense.summary())
 
 
 def test_a_dask_summary_names_rows_of_the_whole():

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from PIL import Image
 
 import qframe
 from qframe._types import Floats
@@ -36,9 +35,7 @@ def save(kinds: list[str], columns: int, name: str) -> None:
     figure = Figure(figsize=(5.6 * columns, 4.5 * n_rows), layout="constrained")
     for kind, ax in zip(kinds, np.ravel(figure.subplots(n_rows, columns)), strict=True):
         qframe.run(rows(), init=INITIALIZERS[kind]).plot(kind, ax)
-    path = Path(__file__).with_name(name)
-    figure.savefig(path, dpi=90)
-    Image.open(path).convert("RGB").quantize(256).save(path, optimize=True)
+    figure.savefig(Path(__file__).with_name(name), dpi=80)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qframe import _checks, _input, _native, _sparse_quality
+from qframe import _checks, _input, _native, _sparse
 from qframe._contract import MEAN_METRICS, Problem
 from qframe._model import Model
 from qframe._types import Floats, Indices, Labels, Rows
@@ -21,7 +21,7 @@ _LEAST_PER_CLUSTER = 24
 # Far above what another order of summation can do to the inertia.
 _INERTIA_TOLERANCE = 1e-7
 # Sparse rows are measured through a matrix of distances, which has this many rows at most.
-_SPARSE_SILHOUETTE_ROWS = 3000
+_SPARSE_SILHOUETTE_ROWS = 2000
 
 
 class RowsUnavailableError(ValueError):
@@ -73,30 +73,22 @@ class LabelledRows:
             inertia = distances.sum()
         else:
             inertia = 2 * distances.sum() if result.metric == "cosine" else squares.sum()
-        slack = _INERTIA_TOLERANCE * result.inertia
-        if self.is_sparse:
-            # Sparse distances are differences of squared lengths, so they round as those do.
-            lengths = result.sizes @ np.square(self.model.centers).sum(axis=1)
-            slack += 1e-10 * lengths
-        return bool(abs(inertia - result.inertia) <= slack)
+        return bool(abs(inertia - result.inertia) <= _INERTIA_TOLERANCE * result.inertia)
 
     @property
     def is_sparse(self) -> bool:
-        return not isinstance(self.rows, np.ndarray)
+        return _sparse.is_sparse(self.rows)
 
     @cached_property
     def sizes(self) -> Floats:
         return np.bincount(self.labels, self.weights, len(self.model.centers)).astype(float)
 
     @cached_property
-    def scaled_rows(self) -> Rows:
-        """The rows in the units in which they were clustered."""
-        scaling = self.model.scaling
-        return self.rows if scaling is None else scaling.apply(self.rows, self.n_threads)
-
-    @cached_property
     def _problem(self) -> Problem:
-        return self._pose(self.scaled_rows, self.weights, self.model.metric)
+        """The rows as they were clustered."""
+        scaling = self.model.scaling
+        rows = self.rows if scaling is None else scaling.apply(self.rows, self.n_threads)
+        return self._pose(rows, self.weights, self.model.metric)
 
     def _pose(self, rows: Rows, weights: Floats | None, metric: str) -> Problem:
         dataset = _native.Dataset(rows, weights, metric == "cosine", self.n_threads)
@@ -105,16 +97,12 @@ class LabelledRows:
     @cached_property
     def spreads(self) -> tuple[Floats, Floats, Indices]:
         """By cluster: the weighted sums of distances and of squares, and the nearest row or -1."""
-        if self.is_sparse:
-            return _sparse_quality.spreads(self.scaled_rows, self.weights, self.labels, self.model)
         # Copied, because an unpickled array need not be aligned.
         return _native.spreads(self._problem, self.model.centers.copy(), self.labels)
 
     def moments(self) -> tuple[Floats, Floats, Floats]:
         """The mean of each cluster, and the mean and variance of all rows."""
         rows, weights, labels = self.rows, self.weights, self.labels
-        if self.is_sparse:
-            return _sparse_quality.moments(rows, weights, labels, self.sizes)
         if weights is not None and not weights.all():
             kept = np.flatnonzero(weights)
             rows, weights, labels = _input.take(rows, kept, rows.dtype), weights[kept], labels[kept]
@@ -134,7 +122,7 @@ class LabelledRows:
             return _native.silhouette(self._problem, self.labels, k, size, seed)
         size = min(sample_size or _SPARSE_SILHOUETTE_ROWS, _SPARSE_SILHOUETTE_ROWS)
         chosen, weights = self.sample(size, seed)
-        distances = _sparse_quality.pairwise(self.scaled_rows[chosen], self.model.metric)
+        distances = _sparse_distances(self.rows[chosen], self.model.metric)
         problem = self._pose(distances, weights, "precomputed")
         return _native.silhouette(problem, self.labels[chosen], k, len(chosen), seed)
 
@@ -149,3 +137,12 @@ class LabelledRows:
         chances = weights * np.maximum(size / self.sizes.sum(), least / sizes)[self.labels]
         chosen = np.flatnonzero(np.random.default_rng(seed).random(len(chances)) < chances)
         return chosen, weights[chosen] / np.minimum(chances[chosen], 1)
+
+
+def _sparse_distances(rows: Any, metric: str) -> Floats:
+    """Between all of a few CSR rows, up to a factor that no silhouette depends on."""
+    rows = _sparse.unit_rows(rows) if metric == "cosine" else rows.astype(np.float64)
+    products = (rows @ rows.T).toarray(order="C")
+    lengths = products.diagonal()
+    squares: Floats = np.maximum(lengths[:, None] - 2 * products + lengths, 0)
+    return squares if metric == "cosine" else np.sqrt(squares)

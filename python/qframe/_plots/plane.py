@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qframe import _sparse
 from qframe._display import column_name
 from qframe._labelled import LabelledRows
 from qframe._plots import style
@@ -64,14 +65,8 @@ class Plane:
         model = self._model
         if model.metric == "precomputed":
             return model.transform(rows)
-        if not isinstance(rows, np.ndarray):
-            rows = model.prepare(rows, 1) if model.scaling else rows
-            rows = rows.astype(np.float64)
-            if model.metric != "cosine":
-                return rows
-            return rows.multiply(
-                1 / np.sqrt(rows.multiply(rows).sum(axis=1)).reshape(-1, 1)
-            ).tocsr()
+        if _sparse.is_sparse(rows):
+            return _sparse.unit_rows(rows) if model.metric == "cosine" else rows.astype(np.float64)
         rows = rows.astype(np.float64)
         if model.scaling is not None:
             rows = (rows - model.scaling.shift) / model.scaling.scale

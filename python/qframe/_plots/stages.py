@@ -92,13 +92,16 @@ def qho(ax: Axes, result: Result, details: Mapping[str, Any]) -> None:
         # The square root keeps thin clusters visible beside dense ones.
         norm, extent = PowerNorm(0.5, 0, 1.25 * grid.max()), (x0, x1, y0, y1)
         image = ax.imshow(grid, "Blues", norm, aspect="auto", origin="lower", extent=extent)
+        # Walkers and peaks on the rim, or beyond it, need a margin too.
+        ax.use_sticky_edges = False
+        ax.margins(0.02)
         ax.figure.colorbar(image, ax=ax, label="smoothed density")
         moves = list(np.stack([starts, ends], axis=1))
         ax.add_collection(LineCollection(moves, colors=style.INK, linewidths=0.5, alpha=0.4))
     ax.scatter(starts[:, 0], starts[:, 1], 6, style.MUTED, linewidths=0, label="walker's start")
     ax.scatter(ends[:, 0], ends[:, 1], 12, style.INK, linewidths=0, label="walker's end", zorder=4)
     _stars(ax, peaks[:, 0], peaks[:, 1], "peak")
-    title = f"The QHO grid and {counted(len(peaks), 'peak')}"
+    title = f"The QHO grid: {counted(len(peaks), 'peak')}, {counted(result.n_clusters, 'cluster')}"
     style.label(ax, title, "grid axis 1", "smoothed density" if len(axes) == 1 else "grid axis 2")
     style.legend(ax)
 

@@ -32,8 +32,8 @@ fn spreads<'py>(
 ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>, Vector<'py, i64>)> {
     let (py, centers, metric) = (problem.py(), problem.centers(&centers)?, problem.metric()?);
     let labels = to_labels(&labels, problem.dataset.get().shape.0, centers.len())?;
-    let spreads =
-        problem.run(|ctx, data| quality::spreads(ctx, data, &centers, &labels, metric))?;
+    let spreads = problem
+        .run_sparse_too(|ctx, data| quality::spreads(ctx, data, &centers, &labels, metric))?;
     Ok((
         PyArray1::from_iter(py, spreads.iter().map(|spread| spread.distances)),
         PyArray1::from_iter(py, spreads.iter().map(|spread| spread.squares)),

@@ -10,6 +10,7 @@ use fearless_simd_macros::simd;
 use rand::RngExt;
 
 use crate::error::require;
+use crate::kernels::squared_norm;
 use crate::metric::panel::{Line, ROWS, differences};
 use crate::metric::sphere::{kilometres, unit_vector};
 use crate::metric::{Ruler, entry};
@@ -42,7 +43,7 @@ impl Spread {
     }
 }
 
-/// The [`Spread`] of each cluster.
+/// The [`Spread`] of each cluster. The rows may be sparse.
 pub fn spreads(
     ctx: &Context,
     data: &Data,
@@ -51,15 +52,24 @@ pub fn spreads(
     metric: Metric,
 ) -> Result<Vec<Spread>> {
     let ruler = Ruler::new(metric, data, centers);
+    let norms: Vec<f64> = centers.rows().map(squared_norm).collect();
     let parts = ctx.map_rows(data.len(), 4 + 2 * data.row_cost(), |rows| {
         let (mut spreads, mut values) =
             (vec![Spread::EMPTY; centers.len()], vec![0.0; data.dims()]);
         for row in rows.filter(|&row| data.weight(row) > 0.0) {
-            data.copy_row(row, &mut values);
-            let distance = ruler.distance(&values, labels[row] as usize);
+            let label = labels[row] as usize;
+            let square = || data.squared_distance_given(row, centers.row(label), norms[label]);
+            let distance = match metric {
+                Metric::Euclidean => square().sqrt(),
+                Metric::Cosine => square() / 2.0,
+                _ => {
+                    data.copy_row(row, &mut values);
+                    ruler.distance(&values, label)
+                }
+            };
             let distances = data.weight(row) * distance;
             let (squares, nearest) = (distances * distance, Some((distance, row)));
-            spreads[labels[row] as usize].add(Spread { distances, squares, nearest });
+            spreads[label].add(Spread { distances, squares, nearest });
         }
         spreads
     })?;

@@ -14,6 +14,8 @@ use crate::{Context, Data, Matrix, Result, Rng};
 const SIDE: usize = 3;
 /// From this silhouette, clusters are distinct even if only the mixture can tell them apart.
 const DISTINCT: f64 = 0.5;
+/// The strength of a valley that is far from proof, but more than most cuts of one cluster show.
+const HINT: f64 = 1.5;
 /// The least that a boundary counts for, or against, in the scores.
 const SLIGHT: f64 = 0.1;
 
@@ -81,8 +83,13 @@ pub fn auto(ctx: &Context, data: &Data, rng: &mut Rng) -> Result<Choice> {
         Choice { centers, outliers, structure, basis, candidates }
     };
 
-    let (rest, finer) = (ctx.part(0.7, 1.0), &indices[chosen + 1..]);
-    if let Some(segments) = judge.segment(&rest, &sample.all, &found.groups, finer, rng)? {
+    // A finer clustering casts doubt if the silhouette prefers it and it has a hint of a valley.
+    let rivals = |at: usize| {
+        valleys[at] >= HINT && indices[at].silhouette > 1.05 * indices[chosen].silhouette
+    };
+    let is_doubtful = k > 1 && (chosen + 1..indices.len()).any(rivals);
+    let rest = ctx.part(0.7, 1.0);
+    if let Some(segments) = judge.segment(&rest, &sample.all, &found.groups, is_doubtful, rng)? {
         let candidate = |&indices: &Indices| {
             let at = indices.k.checked_sub(k - chosen).and_then(|at| valleys.get(at));
             Candidate::new(indices, indices.score(), at.copied().unwrap_or(f64::NAN))

@@ -101,8 +101,8 @@ impl Distances {
             distances.slots.resize(needed.len(), 0);
             wanted.iter().enumerate().for_each(|(slot, &center)| distances.slots[center] = slot);
             // A frame of the group's own keeps `f32` precise however far apart the groups are.
-            let data = group.points.as_data();
-            let (frame, rows) = (Frame::of(&data), Vec::from_iter(0..group.len() as u32));
+            let (data, rows) = (group.points.as_data(), Vec::from_iter(0..group.len() as u32));
+            let frame = Frame::of(&Matrix::new(group.center.clone(), data.dims()).as_data());
             let screen = Screen::new(ctx.level(), &frame, &centers.select(wanted));
             screen.squares(&data, 0, &rows, &mut distances.squares);
             distances.unit = frame.scale().powi(-2);
@@ -182,14 +182,15 @@ impl Corridor {
         mut count: impl FnMut(f64, f64, f64),
     ) {
         let ([to_a, to_b], unit) = (self.ends.map(|end| distances.to(end)), distances.unit);
-        let mut inside = Vec::with_capacity(group.len());
-        for row in 0..group.len() {
-            let (to_a, to_b) = (f64::from(to_a[row]) * unit, f64::from(to_b[row]) * unit);
+        // These loops write every row and count only those kept, which spares them their branches.
+        let (mut inside, mut kept) = (vec![(0, 0.0, 0.0, 0.0); group.len()], 0);
+        for (row, (&to_a, &to_b)) in to_a.iter().zip(to_b).enumerate().take(group.len()) {
+            let (to_a, to_b) = (f64::from(to_a) * unit, f64::from(to_b) * unit);
             let (along, aside) = locate(to_a, to_b, self.gap);
-            if aside <= radius && (along - 0.5).abs() < 1.0 {
-                inside.push((row, to_a, along, aside));
-            }
+            inside[kept] = (row, to_a, along, aside);
+            kept += usize::from((aside <= radius) & ((along - 0.5).abs() < 1.0));
         }
+        inside.truncate(kept);
         // A group's own wall stops most of its rows, so it goes first.
         let own = self.walls.iter().filter(|wall| wall.group == c);
         for wall in own.chain(self.walls.iter().filter(|wall| wall.group != c)) {
@@ -197,9 +198,15 @@ impl Corridor {
                 return;
             }
             let (to_wall, slope) = (distances.to(wall.group), 2.0 * wall.along * self.gap);
-            inside.retain(|&(row, to_a, along, _)| {
-                to_a - f64::from(to_wall[row]) * unit - slope * along <= wall.limit
-            });
+            kept = 0;
+            for at in 0..inside.len() {
+                let (row, to_a, along, _) = inside[at];
+                inside[kept] = inside[at];
+                kept += usize::from(
+                    to_a - f64::from(to_wall[row]) * unit - slope * along <= wall.limit,
+                );
+            }
+            inside.truncate(kept);
         }
         for (row, _, mut along, aside) in inside {
             let weight = group.weights[row];

@@ -99,7 +99,17 @@ impl Group {
 
     /// The positions of all rows but those many times farther out than most.
     pub fn inliers(&self) -> Vec<usize> {
-        let (squares, limit) = (self.squares(), self.outlying());
+        self.within(self.outlying())
+    }
+
+    /// The squared distance beyond which a round Gaussian has about one row in 10,000.
+    pub fn gaussian_edge(&self) -> f64 {
+        self.outlying() / OUTLYING * (1.0 + 3.2 / (self.points.dims() as f64).sqrt()).powi(2)
+    }
+
+    /// The positions of the rows within a squared distance of the centre.
+    pub fn within(&self, limit: f64) -> Vec<usize> {
+        let squares = self.squares();
         (0..self.len()).filter(|&row| squares[row] <= limit).collect()
     }
 

@@ -15,9 +15,11 @@ use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 
 /// Below this silhouette, clusters overlap.
 const OVERLAPPING: f64 = 0.35;
-/// A sweep goes at least to this k, and never tries more than twice this many.
-const SWEEP: usize = 16;
-/// Past that k, it ends after this many in a row that score no better.
+/// A sweep goes at least to this k, and never more than this many past its start.
+const SWEEP: usize = 30;
+/// Finer segmentations are favoured up to this k.
+const HANDY: usize = 16;
+/// Past `SWEEP`, it ends after this many in a row that score no better.
 const PATIENCE: usize = 3;
 const JUDGED_ROWS: usize = 3000;
 
@@ -31,7 +33,7 @@ pub struct Indices {
 impl Indices {
     /// The silhouette, tilted so that of two nearly equal segmentations the finer wins.
     pub fn score(&self) -> f64 {
-        self.silhouette * (self.k as f64).powf(0.1)
+        self.silhouette * (self.k.min(HANDY) as f64).powf(0.1)
     }
 }
 
@@ -69,24 +71,26 @@ impl Judge {
     }
 
     /// The best k-means segmentation of `all`, if the `groups` are no clear account of it: they
-    /// overlap, and either are lopsided or have a lower silhouette than `finer`.
+    /// overlap, and either are lopsided or are in doubt for a reason of the caller's.
     pub fn segment(
         &self,
         ctx: &Context,
         all: &Group,
         groups: &[Group],
-        finer: &[Indices],
+        is_doubtful: bool,
         rng: &mut Rng,
     ) -> Result<Option<Segmentation>> {
         let (data, inner) = (self.as_data(), ctx.quiet());
         let Indices { k, silhouette, .. } = self.indices(&inner, centers(groups))?;
-        let is_bettered = k > 1 && finer.iter().any(|other| other.silhouette > silhouette);
-        if silhouette >= OVERLAPPING || !(is_bettered || are_lopsided(&inner, groups)?) {
+        if silhouette >= OVERLAPPING || !(is_doubtful || are_lopsided(&inner, groups)?) {
+            return Ok(None);
+        }
+        if k == 1 && !self.has_dependent_columns(&inner, rng)? {
             return Ok(None);
         }
         let (first, mut tried, mut best) = (k.max(2), Vec::new(), None::<(Indices, Matrix)>);
-        for k in first..=(first + 2 * SWEEP).min((data.len() / 2).isqrt().max(first)) {
-            ctx.report(k - first, 2 * SWEEP)?;
+        for k in first..=(first + SWEEP).min((data.len() / 2).isqrt().max(first)) {
+            ctx.report(k - first, SWEEP)?;
             if k > data.len()
                 || best.as_ref().is_some_and(|best| k > SWEEP.max(best.0.k + PATIENCE))
             {
@@ -107,6 +111,27 @@ impl Judge {
         Ok(Some(Segmentation { groups: all.split(&labels), tried }))
     }
 
+    /// Whether a few centres explain clearly more of the rows than they do once each column is
+    /// shuffled on its own. Counts and other skewed columns are lopsided without any structure.
+    fn has_dependent_columns(&self, ctx: &Context, rng: &mut Rng) -> Result<bool> {
+        const CENTERS: usize = 6;
+        const CLEARLY: f64 = 1.25;
+        let (mut shuffled, mut order) = (self.points.clone(), Vec::from_iter(0..self.points.len()));
+        for dim in 0..shuffled.dims() {
+            ctx.check()?;
+            order.shuffle(rng);
+            for (point, &from) in shuffled.rows_mut().zip(&order) {
+                point[dim] = self.points.row(from)[dim];
+            }
+        }
+        let mut index = |points: &Matrix| {
+            let data = points.as_data();
+            let centers = search(ctx, &data, CENTERS.min(data.len()), None, Effort::Fast, rng)?;
+            Ok(calinski_harabasz(&Partition::assign(ctx, &data, centers, Objective::Squares)?))
+        };
+        Ok(index(&self.points)? > CLEARLY * index(&shuffled)?)
+    }
+
     /// The silhouette here takes the root mean square distance to a cluster's rows for the mean
     /// distance. That follows from the centre and the variance, so the cost is linear in the rows.
     pub fn indices(&self, ctx: &Context, centers: Matrix) -> Result<Indices> {
@@ -115,7 +140,7 @@ impl Judge {
             return Ok(Indices { k, silhouette: 0.0, calinski_harabasz: f64::NAN });
         }
         let partition = Partition::assign(ctx, &data, centers, Objective::Squares)?;
-        let (within, total) = (partition.inertia(), partition.sizes.iter().sum::<f64>());
+        let calinski_harabasz = calinski_harabasz(&partition);
         let Partition { centers, labels, sizes, errors, .. } = partition;
         let variance = |(error, size): (&f64, &f64)| if *size > 0.0 { error / size } else { 0.0 };
         let variances: Vec<f64> = errors.iter().zip(&sizes).map(variance).collect();
@@ -129,20 +154,29 @@ impl Judge {
             };
             rows.map(width).sum::<f64>()
         })?;
-        let (middle, _) = mean(&centers, sizes.iter().copied().enumerate());
-        let offsets = centers.rows().map(|center| squared_distance(center, &middle));
-        let between: f64 = offsets.zip(&sizes).map(|(square, size)| square * size).sum();
-        let calinski_harabasz = between / (k - 1) as f64 * (total - k as f64) / within;
-        let silhouette = sums.iter().sum::<f64>() / total;
+        let silhouette = sums.iter().sum::<f64>() / sizes.iter().sum::<f64>();
         Ok(Indices { k, silhouette, calinski_harabasz })
     }
+}
+
+/// The ratio of the variance between clusters to that within them.
+fn calinski_harabasz(partition: &Partition) -> f64 {
+    let Partition { centers, sizes, .. } = partition;
+    let ((middle, total), k) =
+        (mean(centers, sizes.iter().copied().enumerate()), sizes.len() as f64);
+    let offsets = centers.rows().map(|center| squared_distance(center, &middle));
+    let between: f64 = offsets.zip(sizes).map(|(square, size)| square * size).sum();
+    between / (k - 1.0) * (total - k) / partition.inertia()
 }
 
 /// Whether a fair share of the weight is in groups that are not of a simple, symmetric shape.
 fn are_lopsided(ctx: &Context, groups: &[Group]) -> Result<bool> {
     let cost = groups.iter().map(|group| 100 * group.len() * group.as_data().row_cost()).sum();
     let weights = ctx.map(groups, cost, |group| {
-        let shape = Shape::of(ctx, &group.without_outliers())?;
+        // Among clusters, a few rows from the others or from noise would be enough to tilt one.
+        let rows =
+            if groups.len() > 1 { group.within(group.gaussian_edge()) } else { group.inliers() };
+        let shape = Shape::of(ctx, &group.select(&rows))?;
         Ok(if shape.is_lopsided() { group.weight() } else { 0.0 })
     })?;
     let total: f64 = groups.iter().map(Group::weight).sum();

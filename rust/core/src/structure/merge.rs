@@ -9,9 +9,11 @@ use super::valley::{CERTAIN, SIGNIFICANT, SUGGESTIVE};
 use crate::{Context, Result};
 
 /// Each group is tested against this many of its nearest.
-pub const NEIGHBOURS: usize = 3;
+const NEIGHBOURS: usize = 3;
 /// A valley is tested again once its ends have moved by this share of its length.
 const STALE: f64 = 0.1;
+/// The log-likelihood that makes up for a valley that is only suggestive.
+const CONVINCING: f64 = 4.0;
 
 /// A group's name across rounds, and how far its centre has moved in all.
 #[derive(Clone, Copy)]
@@ -55,7 +57,7 @@ pub fn merge(ctx: &Context, mut groups: Vec<Group>, stage: Stage) -> Result<Vec<
             pairs.dedup();
             for (&pair, strength) in pairs.iter().zip(strengths(ctx, &groups, &layout, &pairs)?) {
                 let (a, b) = (&groups[pair.0], &groups[pair.1]);
-                if strength >= super::knob("Z", SUGGESTIVE)
+                if strength >= SUGGESTIVE
                     && (stage == Stage::Pieces || is_confirmed(ctx, a, b, strength)?)
                 {
                     let length = layout.gap(pair.0, pair.1).sqrt();
@@ -73,20 +75,10 @@ pub fn merge(ctx: &Context, mut groups: Vec<Group>, stage: Stage) -> Result<Vec<
 
 /// Whether a valley of this strength holds up against the shapes of the groups on its sides.
 fn is_confirmed(ctx: &Context, a: &Group, b: &Group, strength: f64) -> Result<bool> {
-    if strength >= super::knob("SURE", CERTAIN) {
+    if strength >= CERTAIN {
         return Ok(true);
     }
-    let (gain, rows) = gain_from_two(ctx, a, b)?;
-    if super::knob("DBG", 0.0) > 0.0 {
-        eprintln!("conf z={strength:.1} gain={gain:.1} rows={rows:.0} {} {}", a.len(), b.len());
-    }
-    // Giving each row wholly to one side understates how well two clusters explain the rows between.
-    Ok(gain
-        > if strength >= super::knob("SIG", SIGNIFICANT) {
-            -super::knob("SLACK", 0.05) * rows
-        } else {
-            super::knob("NEED", 2.0)
-        })
+    Ok(gain_from_two(ctx, a, b)? > if strength >= SIGNIFICANT { 0.0 } else { CONVINCING })
 }
 
 /// The group that each group goes into, given the inseparable pairs from the closest up.

@@ -18,10 +18,16 @@ const MOST_ROWS: f64 = 1000.0;
 const FEWEST_ROWS: f64 = 2.5;
 const MOST_COMPONENTS: usize = 12;
 /// Between two components, the density must fall to this share of that at the lighter one.
-const DIP: f64 = 0.9;
+const DIP: f64 = 0.95;
 /// The search ends after this many counts of components in a row that score no better.
 const PATIENCE: usize = 2;
-const MOST_STEPS: usize = 30;
+const MOST_STEPS: usize = 20;
+/// Up to this many components are also tried as candidates for the valley test.
+const FEW_COMPONENTS: usize = 4;
+/// Valleys this strong make them clusters, whatever their shapes.
+const DECISIVE: f64 = 4.0;
+/// A group of so few rows is always fitted, since the quick checks say little about it.
+const HANDFUL: f64 = 36.0;
 
 struct Mixture {
     /// On the group's principal axes.
@@ -42,13 +48,15 @@ pub fn second_opinion(
     if whole.is_tiny() || whole.spread == 0.0 || whole.len() as f64 > 4.0 * MOST_ROWS {
         return Ok(None);
     }
-    let group = whole.without_outliers();
+    let group = if whole.len() as f64 > HANDFUL { whole.without_outliers() } else { whole.clone() };
     let shape = Shape::of(ctx, &group)?;
-    if !shape.is_flat() {
+    let is_checked = shape.rows > HANDFUL;
+    if is_checked && !shape.is_flat() {
         return Ok(None);
     }
     let single = shape.best_score();
-    if single <= shape.round_score() + 1e-6 || !single.is_finite() {
+    // Round clusters that stand apart never add up to one round Gaussian.
+    if (is_checked && single <= shape.round_score() + 1e-6) || !single.is_finite() {
         return Ok(None);
     }
     let projected = shape.axes.project(&whole.points);
@@ -61,11 +69,11 @@ pub fn second_opinion(
             }
             continue;
         }
+        let (gain, rise) = (mixture.score - single, mixture.score - leader.1);
         leader = (count, mixture.score);
-        let gain = mixture.score - single;
         let is_likelier = gain > 0.0 && mixture.stands_apart(&shape, groups, index);
-        if !is_likelier && count > knob("TRY", 4.0) as usize {
-            if gain < -0.1 * shape.rows {
+        if !is_likelier && count > FEW_COMPONENTS {
+            if gain + 2.0 * rise < 0.0 {
                 break;
             }
             continue;
@@ -74,19 +82,12 @@ pub fn second_opinion(
         let layout = Layout::of(ctx, &parts)?;
         let valleys = strengths(ctx, &parts, &layout, &layout.nearest_pairs())?;
         let weakest = valleys.iter().copied().reduce(f64::min).unwrap_or(0.0);
-        if knob("DBG", 0.0) > 0.0 {
-            eprintln!(
-                "mix n={:.0} gain={gain:.1} {is_likelier} sizes={:.0?} z={valleys:.1?}",
-                shape.rows, mixture.sizes
-            );
-        }
-        if weakest >= knob("MZ", 4.0) || (is_likelier && mixture.is_borne_out(&valleys)) {
+        if weakest >= DECISIVE || (is_likelier && mixture.is_borne_out(&valleys, groups.len())) {
             best = Some((parts, gain.max(0.0)));
         }
     }
     Ok(best)
 }
-use super::knob;
 
 /// Fits `count` components by expectation-maximization, from the better of a few starts.
 fn fit(ctx: &Context, shape: &Shape, count: usize, rng: &mut Rng) -> Result<Mixture> {
@@ -98,13 +99,13 @@ fn fit(ctx: &Context, shape: &Shape, count: usize, rng: &mut Rng) -> Result<Mixt
         let start = Mixture { means, sizes, variance, score: f64::NEG_INFINITY };
         Ok((0..4).fold(start, |mixture, _| mixture.step(shape, true)))
     };
-    let starts = [start()?, start()?, start()?];
+    let starts = (0..count.min(4) - 1).map(|_| start()).collect::<Result<Vec<_>>>()?;
     let tightest = starts.into_iter().min_by(|a, b| a.variance.total_cmp(&b.variance));
-    let mut mixture = tightest.expect("there are three starts").step(shape, false);
+    let mut mixture = tightest.expect("a mixture has two components or more").step(shape, false);
     for _ in 0..MOST_STEPS {
         let before = mixture.score;
         mixture = mixture.step(shape, false);
-        if mixture.score - before < 0.1 {
+        if mixture.score - before < 0.1 + 1e-3 * shape.rows {
             break;
         }
     }
@@ -126,8 +127,12 @@ impl Mixture {
             let least = shares[own];
             for (component, share) in shares.iter_mut().enumerate() {
                 let excess = 0.5 * (*share - least) / self.variance;
-                let is_out = component != own && (hard || excess > 12.0);
-                *share = if is_out { 0.0 } else { self.sizes[component] * (-excess).exp() };
+                let is_out = hard || excess > 8.0;
+                *share = match component == own {
+                    true => self.sizes[own],
+                    false if is_out => 0.0,
+                    false => self.sizes[component] * (-excess).exp(),
+                };
             }
             let total: f64 = shares.iter().sum();
             if !hard {
@@ -142,7 +147,7 @@ impl Mixture {
         let rest = shape.residual / self.variance + shape.dims * (TAU * self.variance).ln();
         // The correction keeps a handful of rows from being fitted one by one.
         let charge = (count - 1) as f64
-            * (PER_PARAMETER * shape.dims + knob("COMP", 1.0) * shape.rows.ln())
+            * (PER_PARAMETER * shape.dims + shape.rows.ln())
             * (shape.rows / (shape.rows - 2.0 * count as f64).max(1.0));
         let score = likelihood - 0.5 * shape.rows * rest - charge;
         let mut within = shape.total_variance();
@@ -156,20 +161,20 @@ impl Mixture {
     }
 
     /// Whether the data shows some sign of the valleys that the mixture predicts. Light components
-    /// need more of one, since they may only be patching the flank of a heavy one.
-    fn is_borne_out(&self, valleys: &[f64]) -> bool {
+    /// need more of one, since they may only be patching the flank of a heavy one, and
+    /// the more groups there are, the likelier that is to happen in one of them.
+    fn is_borne_out(&self, valleys: &[f64], groups: usize) -> bool {
+        let least = 0.6 * (groups as f64).ln();
         let heaviest = self.sizes.iter().copied().fold(0.0, f64::max);
-        let is_even = self.sizes.iter().all(|&size| size >= knob("EVEN", 0.4) * heaviest);
+        let is_even = self.sizes.iter().all(|&size| size >= 0.4 * heaviest);
         let mean = valleys.iter().sum::<f64>() / valleys.len() as f64;
-        mean >= knob("MEANZ", 0.11) * heaviest.sqrt()
-            && (is_even || valleys.iter().all(|&valley| valley >= knob("UZ", 1.5)))
+        mean >= 0.08 * heaviest.sqrt() && (is_even || valleys.iter().all(|&valley| valley >= least))
     }
 
     /// Whether each component is a cluster: of a fair size, and clear of the others and of the
     /// other groups, whose edges may have been taken into this one.
     fn stands_apart(&self, shape: &Shape, groups: &[Group], index: usize) -> bool {
-        let fair =
-            (knob("FAIR", 0.3) * shape.rows / self.sizes.len() as f64).max(FEWEST_ROWS)..MOST_ROWS;
+        let fair = (0.2 * shape.rows / self.sizes.len() as f64).max(FEWEST_ROWS)..MOST_ROWS;
         let (mut centers, mut sizes) = (shape.axes.lift(&self.means), self.sizes.clone());
         for (_, group) in groups.iter().enumerate().filter(|&(other, _)| other != index) {
             centers.push(&group.center);
@@ -182,7 +187,7 @@ impl Mixture {
                     sizes[a] * (-0.5 * gap * at * at).exp()
                         + sizes[b] * (-0.5 * gap * (1.0 - at).powi(2)).exp()
                 };
-                let dip = knob("DIP", DIP) * density(0.0).min(density(1.0));
+                let dip = DIP * density(0.0).min(density(1.0));
                 (1..10).any(|step| density(f64::from(step) / 10.0) < dip)
             };
             fair.contains(&sizes[a]) && (a + 1..sizes.len()).all(is_clear)

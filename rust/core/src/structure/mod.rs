@@ -106,13 +106,6 @@ pub(crate) struct Found {
     pub mixture_gain: Option<f64>,
 }
 
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect()
-    });
-    ALL.iter().find(|e| e.0 == name).map_or(default, |e| e.1)
-}
-
 /// Drops groups that are scattered noise: light, far more diffuse than the typical cluster, and
 /// about as wide as the whole data. In many dimensions such noise projects to a peak of its own.
 fn without_background(mut groups: Vec<Group>) -> Vec<Group> {

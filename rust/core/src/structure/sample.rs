@@ -13,7 +13,7 @@ use crate::{Context, Data, Matrix, Result, Rng, sampling};
 const ROWS_PER_CLUSTER: usize = 200;
 /// Up to this many distinct rows, each repeated, are taken as they are: as spikes.
 const MOST_SPIKES: usize = 32;
-/// A column whose first rows hold no ties is not searched for a lattice.
+/// A column with few ties among this many rows is not searched for a lattice.
 const GLANCE: usize = 256;
 
 pub struct Sample {
@@ -51,7 +51,8 @@ impl Sample {
 
     pub fn draw(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Self> {
         let summary = summary::sample(&ctx.quiet(), data, size, rng)?;
-        let copies = copies(ctx, &summary.points)?;
+        let hashed = hashed_rows(ctx, &summary.points)?;
+        let copies: Vec<_> = hashed.chunk_by(|a, b| a.0 == b.0).collect();
         let steps = lattice_steps(ctx, &summary.points, copies.len())?;
         let is_lattice = steps.iter().any(Option::is_some);
         let are_spikes = copies.len() <= MOST_SPIKES;
@@ -158,8 +159,8 @@ fn mix(hash: u64, value: f64) -> u64 {
     (hash ^ (value + 0.0).to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29)
 }
 
-/// For each distinct row, where its copies are.
-fn copies(ctx: &Context, points: &Matrix) -> Result<Vec<Vec<usize>>> {
+/// Each row's hash and position, sorted so that copies are together.
+fn hashed_rows(ctx: &Context, points: &Matrix) -> Result<Vec<(u64, usize)>> {
     let mut keyed = vec![(0, 0); points.len()];
     ctx.fill_rows(&mut keyed, 1, points.dims(), |rows, keyed| {
         for (row, slot) in rows.zip(keyed) {
@@ -167,15 +168,14 @@ fn copies(ctx: &Context, points: &Matrix) -> Result<Vec<Vec<usize>>> {
         }
     })?;
     keyed.sort_unstable();
-    let runs = keyed.chunk_by(|a, b| a.0 == b.0);
-    Ok(runs.map(|run| run.iter().map(|&(_, row)| row).collect()).collect())
+    Ok(keyed)
 }
 
 /// Data in which the typical row comes `r` times holds no more evidence than one copy of it, so
 /// one copy in `r` is kept, with the weight of all. Returns `(row, weight)` pairs.
-fn thin(copies: &[Vec<usize>], weights: &[f64]) -> Vec<(usize, f64)> {
+fn thin(copies: &[&[(u64, usize)]], weights: &[f64]) -> Vec<(usize, f64)> {
     // A high quantile sees the repeats of a bootstrap sample too, but not a few very common rows.
-    let mut counts: Vec<usize> = copies.iter().map(Vec::len).collect();
+    let mut counts: Vec<usize> = copies.iter().map(|rows| rows.len()).collect();
     let cap = *counts.select_nth_unstable(copies.len() * 9 / 10).1;
     if cap == 1 {
         return weights.iter().copied().enumerate().collect();
@@ -183,8 +183,8 @@ fn thin(copies: &[Vec<usize>], weights: &[f64]) -> Vec<(usize, f64)> {
     let mut kept = Vec::new();
     for rows in copies {
         let count = rows.len().div_ceil(cap);
-        let weight = rows.iter().map(|&row| weights[row] / count as f64).sum::<f64>();
-        kept.extend(rows[..count].iter().map(|&row| (row, weight)));
+        let weight = rows.iter().map(|&(_, row)| weights[row] / count as f64).sum::<f64>();
+        kept.extend(rows[..count].iter().map(|&(_, row)| (row, weight)));
     }
     kept.sort_unstable_by_key(|&(row, _)| row);
     kept
@@ -203,7 +203,7 @@ fn lattice_steps(
         let count = values.len();
         values.sort_unstable_by(f64::total_cmp);
         values.dedup();
-        (values.len() < count, values)
+        (20 * values.len() < 19 * count, values)
     };
     ctx.map(0..points.dims(), points.dims() * 10 * GLANCE, |dim| {
         levels(dim, points.len().div_ceil(GLANCE)).0.then_some(())?;
@@ -211,7 +211,7 @@ fn lattice_steps(
         let mut gaps: Vec<f64> = levels.windows(2).map(|pair| pair[1] - pair[0]).collect();
         gaps.sort_unstable_by(f64::total_cmp);
         let step = *gaps.get(gaps.len().checked_sub(1)? / 2)?;
-        let is_regular = levels.len() > 2 && step < 1.5 * gaps[0];
+        let is_regular = (levels.len() > 2 || distinct >= 8) && step < 1.5 * gaps[0];
         // Ties that copies of whole rows explain say nothing about rounding.
         let is_rounded = if distinct <= MOST_SPIKES {
             is_regular && (levels.len() < distinct || points.dims() == 1)

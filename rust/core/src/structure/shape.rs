@@ -134,7 +134,7 @@ impl Shape {
             let fourth: f64 = terms.map(|(along, weight)| weight * along[axis].powi(4)).sum();
             let kurtosis = fourth / self.rows / self.variances[axis].powi(2);
             let is_long = self.variances[axis] > 0.4 * self.variances[0];
-            is_long && kurtosis < super::knob("KURT", 2.6) + 2.0 / self.rows.sqrt()
+            is_long && kurtosis < 2.7 + 2.0 / self.rows.sqrt()
         })
     }
 
@@ -165,9 +165,8 @@ impl Shape {
     }
 }
 
-/// By how much two groups score higher as two clusters of simple shapes than as one, and their
-/// effective number of rows.
-pub fn gain_from_two(ctx: &Context, a: &Group, b: &Group) -> Result<(f64, f64)> {
+/// By how much two groups score higher as two clusters of simple shapes than as one.
+pub fn gain_from_two(ctx: &Context, a: &Group, b: &Group) -> Result<f64> {
     let (a, b) = (a.without_outliers(), b.without_outliers());
     let mut both = a.clone();
     both.absorb(vec![b.clone()]);
@@ -177,7 +176,7 @@ pub fn gain_from_two(ctx: &Context, a: &Group, b: &Group) -> Result<(f64, f64)> 
         let (shape, share) = (Shape::of(ctx, &part)?, part.weight() / both.weight());
         two += share * one.rows * (shape.best_score() / shape.rows + share.ln());
     }
-    Ok((two - one.best_score(), one.rows))
+    Ok(two - one.best_score())
 }
 
 /// The range of each column that has one.

@@ -16,8 +16,11 @@ pub const SIGNIFICANT: f64 = 3.2;
 pub const SUGGESTIVE: f64 = 2.4;
 /// The strength that chance does not reach even in thousands of tests.
 pub const CERTAIN: f64 = 4.5;
-static KP: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| super::knob("KP", 0.2));
-static KV: std::sync::LazyLock<f64> = std::sync::LazyLock::new(|| super::knob("KV", 0.5));
+/// Narrow windows have more places in which to stray by chance (Dümbgen and Spokoiny, 2001), so a
+/// peak and a valley are charged these multiples of the log of how narrow they are.
+const PEAK_CHARGE: f64 = 0.2;
+const VALLEY_CHARGE: f64 = 0.5;
+
 /// Weight along the axis from one centre, at 0, to another, at 1.
 pub struct Profile {
     bins: [Tally; BINS],
@@ -80,7 +83,7 @@ impl Profile {
             }
         }
         let mut best: f64 = 0.0;
-        let charges = WIDTHS.map(|width| (20.0 / width as f64).ln());
+        let charges = WIDTHS.map(|width| (WIDTHS[WIDTHS.len() - 1] as f64 / width as f64).ln());
         for (nth, width) in WIDTHS.into_iter().enumerate() {
             for start in (MARGIN + 1..MARGIN + SPAN - width).step_by(1 + width / 8) {
                 let valley = window(start, width);
@@ -88,7 +91,9 @@ impl Profile {
                     peaks
                         .iter()
                         .zip(charges)
-                        .map(|(&peak, c)| contrast(peak, valley) - c * *KP - charges[nth] * *KV)
+                        .map(|(&peak, c)| {
+                            contrast(peak, valley) - c * PEAK_CHARGE - charges[nth] * VALLEY_CHARGE
+                        })
                         .fold(0.0, f64::max)
                 };
                 let left = rise(&before[start]);

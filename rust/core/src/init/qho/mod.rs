@@ -79,8 +79,7 @@ pub fn qho(
                 &ctx.quiet(),
                 &sample.all,
                 options,
-                (sample.all.len() as f64 / 1.5)
-                    .max(crate::structure::knob("CELLS", 50.0) * (sample.all.len() as f64).sqrt()),
+                (sample.all.len() as f64 / 1.5).max(50.0 * (sample.all.len() as f64).sqrt()),
                 rng,
             )?;
             let groups = discover(ctx, &sample.all, &labels, &cut, rng)?.groups;
@@ -88,7 +87,7 @@ pub fn qho(
         })?;
     if k.is_none() {
         let (judge, rest) = (Judge::new(&groups, rng), ctx.part(0.7, 1.0));
-        if let Some(segments) = judge.segment(&rest, &sample.all, &groups, &[], rng)? {
+        if let Some(segments) = judge.segment(&rest, &sample.all, &groups, false, rng)? {
             groups = segments.groups;
         }
     }
@@ -118,14 +117,7 @@ pub fn qho(
 fn cut(ctx: &Context, group: &Group, rng: &mut Rng) -> Result<Vec<u32>> {
     let walkers = Some(2 * group.len().isqrt());
     let options = Options { walkers, threshold: 0.0, ..Options::default() };
-    Ok(Walk::over(
-        ctx,
-        group,
-        options,
-        crate::structure::knob("SUB", 15.0) * (group.len() as f64).sqrt(),
-        rng,
-    )?
-    .1)
+    Ok(Walk::over(ctx, group, options, 15.0 * (group.len() as f64).sqrt(), rng)?.1)
 }
 
 impl Walk {
@@ -215,18 +207,19 @@ fn find_noise(
 ) -> Result<Vec<bool>> {
     let (dims, centers) = (data.dims(), sample.to_data(group::centers(groups)));
     let labels = if dims > 2 { Some(nearest(ctx, data, &centers)?.0) } else { None };
-    // About one row in 10,000 of a round Gaussian lies beyond this multiple of the median distance.
-    let multiple = (1.0 + 3.2 / (dims as f64).sqrt()) / sample.scale();
-    let limits: Vec<f64> =
-        groups.iter().map(|group| (group.spread.sqrt() * multiple).powi(2)).collect();
+    let limits: Vec<f64> = groups
+        .iter()
+        .map(|group| group.gaussian_edge() / sample.scale() / sample.scale())
+        .collect();
     let mut noise = vec![false; data.len()];
     ctx.fill_rows(&mut noise, 1, 8 + 3 * data.row_cost(), |rows, noise| {
         let mut point = vec![0.0; dims];
         for (row, is_noise) in rows.zip(noise) {
             data.copy_row(row, &mut point);
-            let is_far = labels.as_ref().map(|labels| labels[row] as usize).is_some_and(|label| {
-                limits[label] > 0.0 && squared_distance(&point, centers.row(label)) > limits[label]
-            });
+            let is_far = labels
+                .as_ref()
+                .map(|labels| labels[row] as usize)
+                .is_some_and(|label| squared_distance(&point, centers.row(label)) > limits[label]);
             point.iter_mut().zip(&walk.plane.origin).for_each(|(value, origin)| *value -= origin);
             let mut place = [0.0; 2];
             place

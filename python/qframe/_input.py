@@ -26,7 +26,7 @@ def read(X: Any, columns: Sequence[str] | None = None) -> tuple[Rows, tuple[str,
     """
     if not isinstance(X, np.ndarray | list | tuple):
         if _sparse.is_sparse(X):
-            _check_shape(X.shape, X)
+            check_shape(X.shape, X)
             return _sparse.canonical(X, _exact_float(_real("X", np.empty(0, X.dtype)).dtype)), None
         import narwhals.stable.v2 as nw
 
@@ -52,7 +52,7 @@ def _read_array(X: Any) -> Rows:
         array = np.asarray(X)
     except ValueError as error:
         raise ValueError(f"X must have rows of equal length: {error}") from None
-    _check_shape(array.shape, X)
+    check_shape(array.shape, X)
     if array is not X and np.ma.is_masked(X):
         row, column = np.argwhere(np.ma.getmaskarray(X))[0]
         raise ValueError(f"X has a masked entry at row {row}, column {column}")
@@ -62,7 +62,7 @@ def _read_array(X: Any) -> Rows:
     return take(array, None, _exact_float(array.dtype))
 
 
-def _check_shape(shape: tuple[int, ...], X: Any) -> None:
+def check_shape(shape: tuple[int, ...], X: Any) -> None:
     if len(shape) == 0:
         raise TypeError(f"X must be a 2-D array or a data frame, not {type(X).__name__}")
     if 0 in shape[:2]:
@@ -99,7 +99,7 @@ def _exact_float(dtype: np.dtype[Any]) -> DTypeLike:
 def _read_frame(frame: Any, wanted: Sequence[str] | None) -> tuple[Rows, tuple[str, ...]]:
     import narwhals.stable.v2 as nw
 
-    _check_shape(frame.shape, frame)
+    check_shape(frame.shape, frame)
     by_name = {str(name): name for name in frame.columns}
     names = tuple(by_name if wanted is None else wanted)
     if missing := [name for name in names if name not in by_name]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from numpy.typing import NDArray
 from qframe import _metrics, _native
 from qframe._contract import Problem
 from qframe._errors import warn
+from qframe._input import read_only
 from qframe._progress import Progress
 from qframe._registry import resolve
 from qframe._stage import Outcome, Stage
-from qframe._types import Floats
+from qframe._types import Floats, Indices
 
 # Odd and unrelated to the bits of any seed, so each stage's stream is its own.
 _SEED_STEP = 0x9E3779B97F4A7C15
@@ -118,6 +120,29 @@ class Pipeline:
             n_iter += outcome.n_iter
         outcome.n_iter = n_iter
         return outcome
+
+    def report(self, kept: Indices | None, n_rows: int) -> Mapping[str, Mapping[str, Any]]:
+        """The stages' details, read-only. The problem's rows are `kept` among `n_rows`."""
+
+        def for_every_row(values: NDArray[Any]) -> NDArray[Any]:
+            if kept is None:
+                return values
+            full = np.zeros((n_rows, *values.shape[1:]), values.dtype)
+            if values.dtype.kind == "f":
+                full.fill(np.nan)
+            full[kept] = values
+            return full
+
+        gathered = {}
+        for stage, details in self.details.items():
+            entries = details | {
+                n: for_every_row(v) for n, v in self.row_details.get(stage, {}).items()
+            }
+            frozen = {
+                n: read_only(v) if isinstance(v, np.ndarray) else v for n, v in entries.items()
+            }
+            gathered[stage] = MappingProxyType(frozen)
+        return MappingProxyType(gathered)
 
     def _call(
         self, step: Step, start: Floats | None, k: int | None, required: int | None

@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 # With no `tol`, Lloyd's algorithm stops when no more than this share of the rows changes cluster.
-_SETTLED_SHARE = {"fast": 5e-3, "balanced": 1e-4, "best": 0.0}
+SETTLED_SHARE = {"fast": 5e-3, "balanced": 1e-4, "best": 0.0}
 
 
 class Summary(NamedTuple):
@@ -122,7 +122,7 @@ def lloyd(
     stop: tuple[Any, ...] = (
         _checks.integer("max_iter", max_iter),
         0.0 if tol is None else _checks.real("tol", tol),
-        _SETTLED_SHARE[problem.effort] if tol is None else 0.0,
+        SETTLED_SHARE[problem.effort] if tol is None else 0.0,
     )
     partition, n_iter, converged = _native.lloyd(problem, _centers(problem, centers), *stop)
     return Solution(partition.centers, n_iter=n_iter, converged=converged, partition=partition)

@@ -7,7 +7,7 @@ from qframe._errors import import_extra
 
 import_extra("dask.array", "dask")
 
-from qframe._dask.fit import run  # noqa: E402
+from qframe._dask.fit import fit  # noqa: E402
 from qframe._dask.lazy import predict, transform  # noqa: E402
 
-__all__ = ["predict", "run", "transform"]
+__all__ = ["fit", "predict", "transform"]

@@ -37,10 +37,10 @@ class Blocks:
             raise TypeError(f"X must be a Dask array or data frame, not {type(X).__name__}")
         if hasattr(X, "columns"):
             columns = tuple(map(str, X.columns))
-            _input._check_shape((1, len(columns)), X)
+            _input.check_shape((1, len(columns)), X)
             return cls(X.to_delayed(), None, len(columns), columns)
         array = _as_array(X)
-        _input._check_shape(array.shape, X)
+        _input.check_shape(array.shape, X)
         if not isinstance(array._meta, np.ndarray):
             raise TypeError(f"the blocks of X must be dense, not {type(array._meta).__name__}")
         if math.isnan(array.shape[1]):

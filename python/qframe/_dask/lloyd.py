@@ -33,7 +33,7 @@ class Stop:
             return cls(max_iter, tol=_checks.real("tol", tol))
         if warm:
             return cls(max_iter, least_gain=_LEAST_GAIN[effort])
-        return cls(max_iter, moved_share=kernels._SETTLED_SHARE[effort])
+        return cls(max_iter, moved_share=kernels.SETTLED_SHARE[effort])
 
 
 def lloyd(

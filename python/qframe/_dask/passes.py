@@ -8,9 +8,9 @@ import numpy as np
 from qframe import _checks, _input
 from qframe._contract import Problem
 from qframe._dask.blocks import Blocks, locate
+from qframe._fit import prepare
 from qframe._model import Scaling
 from qframe._result import Training
-from qframe._run import _prepare
 from qframe._types import Floats, Indices, Rows
 
 _Value = TypeVar("_Value")
@@ -30,7 +30,7 @@ class Space:
         threads = _checks.threads(self.n_threads)
         if self.scaling is not None:
             rows = self.scaling.apply(rows, threads)
-        dataset, _, kept = _prepare(Training(rows, weights), self.metric, False, threads)
+        dataset, _, kept = prepare(Training(rows, weights), self.metric, False, threads)
         return Problem(dataset, metric=self.metric, n_threads=threads), kept
 
 
@@ -94,7 +94,7 @@ class Passes:
         if self.blocks.lengths not in (None, whole.lengths):
             raise ValueError("the blocks of X changed their lengths during the run; persist X")
         self.blocks.lengths = whole.lengths
-        _input._check_shape((sum(whole.lengths), self.blocks.n_columns), None)
+        _input.check_shape((sum(whole.lengths), self.blocks.n_columns), None)
         # The rules on the weights as a whole concern only the largest.
         _input.read_weights(whole.heaviest, 1)
         assert whole.value is not None

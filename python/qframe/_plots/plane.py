@@ -159,9 +159,10 @@ class View:
 
     def frame(self, ax: Axes, title: str, marks: Floats) -> None:
         """Name the axes, and fit them around the points and `marks`, but for far outliers."""
+        notes = []
         if 0 < len(self.points) != self.n_rows:
             whole = "" if np.isnan(self.n_rows) else f" of {self.n_rows:,}"
-            title += f", {len(self.points):,}{whole} rows drawn"
+            notes.append(f"{len(self.points):,}{whole} rows drawn")
         everything = np.concatenate([self.points, marks])
         low, high = everything.min(axis=0), everything.max(axis=0)
         # A stray row comes with a centre of its own, so at least two entries are trimmed.
@@ -172,7 +173,7 @@ class View:
         far = (span > 0) & (high - low > _MOST_SHRINKING * span) & (len(self.points) >= 20)
         if far.any():
             near = (~far | (everything >= bulk[0] - span) & (everything <= bulk[1] + span)).all(1)
-            title += f", {np.count_nonzero(~near[: len(self.points)]):,} far outside"
+            notes.append(f"{np.count_nonzero(~near[: len(self.points)]):,} far outside")
             ax.ignore_existing_data_limits = True
             ax.update_datalim(everything[near])
         width, height = ax.dataLim.size
@@ -182,4 +183,5 @@ class View:
             ax.set(yticks=[], ylim=(-2.5, 2.5))
             ax.spines["left"].set_visible(False)
         ax.autoscale_view()
-        style.label(ax, title, *self.plane.names)
+        x, y = self.plane.names
+        style.label(ax, title, x, y, ", ".join(notes))

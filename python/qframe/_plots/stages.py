@@ -99,7 +99,7 @@ def qho(ax: Axes, result: Result, details: Mapping[str, Any]) -> None:
         moves = list(np.stack([starts, ends], axis=1))
         ax.add_collection(LineCollection(moves, colors=style.INK, linewidths=0.5, alpha=0.4))
     ax.scatter(starts[:, 0], starts[:, 1], 6, style.MUTED, linewidths=0, label="walker's start")
-    ax.scatter(ends[:, 0], ends[:, 1], 12, style.INK, linewidths=0, label="walker's end", zorder=4)
+    ax.scatter(ends[:, 0], ends[:, 1], 18, style.INK, linewidths=0, label="walker's end")
     _stars(ax, peaks[:, 0], peaks[:, 1], "peak")
     title = f"The QHO grid: {counted(len(peaks), 'peak')}, {counted(result.n_clusters, 'cluster')}"
     style.label(ax, title, "grid axis 1", "smoothed density" if len(axes) == 1 else "grid axis 2")

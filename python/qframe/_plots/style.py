@@ -25,8 +25,8 @@ _PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 _LONGEST_LABEL = 60
 
 
-def label(ax: Axes, title: str, x: str, y: str) -> None:
-    ax.set_title(printable(title), loc="left", **_PLAIN)
+def label(ax: Axes, title: str, x: str, y: str, note: str = "") -> None:
+    ax.set_title(f"{printable(title)}\n{note}".rstrip(), loc="left", **_PLAIN)
     ax.set_xlabel(printable(x, _LONGEST_LABEL), **_PLAIN)
     ax.set_ylabel(printable(y, _LONGEST_LABEL), **_PLAIN)
     ax.spines[["top", "right"]].set_visible(False)

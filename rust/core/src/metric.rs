@@ -291,3 +291,31 @@ fn pick_least<S: Simd>(simd: S, values: &[f64], k: usize, labels: &mut [u32]) ->
     }
     tied
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::available_levels;
+    use crate::sampling::rng;
+    use crate::testing::blobs;
+
+    #[test]
+    fn every_instruction_set_agrees_with_the_distance_of_one_pair() {
+        use Metric::{Cosine, Euclidean, Haversine, Manhattan};
+        for (metric, dims) in [(Haversine, 2), (Manhattan, 7), (Cosine, 5), (Euclidean, 53)] {
+            let rows = blobs(&mut rng(0), 131, dims, 5, 80.0);
+            let (data, centers) = (rows.as_data(), rows.select(0..21));
+            let ruler = Ruler::new(metric, &data, &centers);
+            for (_, level) in available_levels() {
+                let (ctx, mut all) = (Context::new(1, None).with_level(level), vec![0.0; 131 * 21]);
+                ruler.all_distances(&ctx, &mut all).unwrap();
+                let (labels, _) = ruler.nearest(&ctx).unwrap();
+                for ((row, found), label) in rows.rows().zip(all.chunks(21)).zip(labels) {
+                    let exact = (0..21).map(|center| (center, ruler.distance(row, center)));
+                    assert!(exact.clone().all(|(c, d)| (found[c] - d).abs() <= 1e-11 * d));
+                    assert_eq!(label, Verdict::among(exact).label);
+                }
+            }
+        }
+    }
+}

@@ -131,3 +131,47 @@ fn add_up<S: Simd>(simd: S, members: &[Member], lines: &[Lanes], totals: &mut To
     (gain + f32x16::load_array(simd, totals.gain)).store_array(&mut totals.gain);
     (price + f32x16::load_array(simd, totals.price)).store_array(&mut totals.price);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Metric::{Cosine, Euclidean, Haversine, Manhattan};
+    use crate::Partition;
+    use crate::kernels::available_levels;
+    use crate::partition::Objective;
+    use crate::sampling::rng;
+    use crate::testing::blobs;
+
+    #[test]
+    fn scores_are_the_true_changes_in_loss_on_every_instruction_set() {
+        let rows = blobs(&mut rng(0), 500, 2, 20, 85.0);
+        let weights: Vec<f64> = (0..500).map(|row| f64::from(1 + row % 3)).collect();
+        let (data, medoids) = (rows.as_data().with_weights(Some(&weights)), Vec::from_iter(0..18));
+        for (_, level) in available_levels() {
+            let ctx = Context::new(1, None).with_level(level);
+            for metric in [Euclidean, Cosine, Manhattan, Haversine] {
+                let loss = |leaving: u32, joining: u32| {
+                    let kept = medoids.iter().map(|&m| if m == leaving { joining } else { m });
+                    let centers = rows.select(kept.map(|row| row as usize));
+                    let objective = Objective::Distances(metric);
+                    Partition::assign(&ctx, &data, centers, objective).unwrap().inertia()
+                };
+                let space = Space::narrow(&ctx, &data, metric).unwrap();
+                let state = State::assign(&ctx, &space, &medoids).unwrap();
+                // Rows of one cluster, so that far clusters are skipped.
+                let positions = (39..).step_by(20).take(LANES);
+                let mut found: Vec<_> = positions.clone().map(|at| Candidate::new(at, 0)).collect();
+                score(&ctx, &space, (&state, 0..18), &[space.tile(positions)], &mut found);
+                for candidate in found {
+                    let change =
+                        |leaving: u32| loss(leaving, candidate.position) / loss(0, 0) - 1.0;
+                    let others = (0..18).filter(|&cluster| cluster != candidate.home);
+                    let away = others.map(change).fold(f64::INFINITY, f64::min);
+                    let share = |change: f32| f64::from(change) / state.loss;
+                    assert!((share(candidate.at_home) - change(candidate.home)).abs() < 1e-5);
+                    assert!((share(candidate.away) - away).abs() < 1e-5);
+                }
+            }
+        }
+    }
+}

@@ -122,3 +122,11 @@ def test_rounding_on_the_diagonal_is_accepted():
     distances[0, 0], distances[1, 1] = -2e-16, 2e-16
     result = qframe.run(distances, 4, refine="kmedoids", metric="precomputed")
     assert result.inertia == pytest.approx(distances[:, result.medoid_indices].min(axis=1).sum())
+
+
+def test_rows_at_distance_zero_must_be_the_same_point():
+    X = np.repeat([0.0, 1, 2, 9], 2)[:, None]
+    assert qframe.run(cdist(X, X), 2, refine="kmedoids", metric="precomputed").inertia == 4
+    hub = [[0, 0, 5, 5], [0, 0, 1, 1], [5, 1, 0, 5], [5, 1, 5, 0]]
+    with pytest.raises(ValueError, match="rows 0 and 1 of X are at distance zero"):
+        qframe.run(hub, 1, refine="kmedoids", metric="precomputed")

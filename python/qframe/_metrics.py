@@ -6,7 +6,7 @@ import numpy as np
 
 from qframe import _native
 from qframe._contract import Problem
-from qframe._types import Floats, Rows
+from qframe._types import Floats, Indices, Rows
 
 _LANDMARKS = 128
 _MOST_AXES = 64
@@ -56,6 +56,23 @@ def _check_distances(rows: Rows, fitting: bool) -> None:
             f"X holds {rows[row, row]} at row {row}, column {row}; a precomputed matrix must "
             "hold distances, not similarities, so its diagonal must be zero"
         )
+
+
+def check_medoids(distances: Rows, medoids: Indices) -> None:
+    """Refuse a precomputed medoid that would be mistaken for another row.
+
+    A centre is known by the first zero in its row, so that column must be the medoid's own.
+    """
+    for medoid in medoids:
+        twin = distances[medoid].argmin()
+        if twin == medoid:
+            continue
+        gaps = np.abs(distances[:, medoid] - distances[:, twin])
+        if gaps.max() > _ROUNDING * distances[:, medoid].max():
+            raise ValueError(
+                f"rows {twin} and {medoid} of X are at distance zero, but differ in their distance "
+                f"from row {gaps.argmax()}; give different points a small positive distance"
+            )
 
 
 def coordinates(problem: Problem) -> tuple[Problem, Callable[[Floats], Floats]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qframe import Problem, Solution, _checks, _native, hookimpl, supports
+from qframe import Problem, Solution, _checks, _metrics, _native, hookimpl, supports
 from qframe._contract import METRICS
 from qframe._types import Floats
 
@@ -17,7 +17,7 @@ def kmedoids(
     Parameters
     ----------
     max_iter : the most passes over all rows as candidates. Each pass may make many swaps.
-    kicks : the most forced swaps to try as a way out of a local optimum. By default 0, 24 or 200,
+    kicks : the most forced swaps to try as a way out of a local optimum. By default 0, 36 or 200,
         by effort.
     """
     max_iter = _checks.integer("max_iter", max_iter)
@@ -25,6 +25,8 @@ def kmedoids(
     rows, found, n_iter, converged = _native.kmedoids(
         problem, centers, max_iter, kicks, problem.seed
     )
+    if problem.metric == "precomputed":
+        _metrics.check_medoids(problem.X, rows)
     return Solution(
         found.centers, n_iter=n_iter, converged=converged, medoid_indices=rows, partition=found
     )

@@ -17,6 +17,7 @@ use super::plus_plus::{default_trials, plus_plus};
 use crate::error::{check_memory, require};
 use crate::kernels::Screen;
 use crate::matrix::normalize;
+use crate::refine::hartigan;
 use crate::refine::kmeans::{Stop, lloyd};
 use crate::sampling::{self, draw_rows};
 use crate::{Context, Data, Matrix, Result, Rng};
@@ -117,7 +118,7 @@ pub fn pso_ga(
     drop(swarm);
     // Clumps move between clusters only as a whole, so the winner settles on all rows.
     let fit = lloyd(&inner, data, winner, Stop { moved_share: 2e-3, ..Stop::after(10) })?;
-    Ok(Flight { centers: fit.partition.centers, rounds, distances })
+    Ok(Flight { centers: hartigan::improve(&inner, data, fit.partition)?, rounds, distances })
 }
 
 struct Swarm<'a> {

@@ -94,7 +94,7 @@ impl<'a> Search<'a> {
 
     /// The most promising rows of each cluster, and whether all rows were scored on all rows.
     ///
-    /// This is successive halving (Baharav and Tse, 2019): every row is scored on a small sample,
+    /// This is successive halving: every row is scored on a small sample,
     /// and the best go on to be scored on a larger one.
     fn race(&mut self, state: &State, reach: Reach) -> Result<(Pool, bool)> {
         let (ctx, space) = (self.ctx, self.space);
@@ -266,7 +266,7 @@ impl<'a> Search<'a> {
 
     /// Forces swaps that cost little, lets the other medoids adapt, and keeps what turns out better.
     fn kick(&mut self, mut state: State, pool: &mut Pool, count: usize) -> Result<State> {
-        let limit = self.spent.saturating_add(count.saturating_mul(self.budget / 2));
+        let limit = self.spent.saturating_add(count.saturating_mul(self.budget / 3));
         let (mut options, mut hopeless) = (None, 0);
         for _ in 0..count {
             if self.spent > limit || hopeless == HOPELESS_KICKS || state.loss == 0.0 {
@@ -274,7 +274,7 @@ impl<'a> Search<'a> {
             }
             if options.is_none() {
                 self.score_pool(&state, pool)?;
-                options = Some(cheap_moves(&state, &pool.candidates, count.isqrt() + 1));
+                options = Some(cheap_moves(&state, &pool.candidates, count.isqrt()));
             }
             let Some(swap) = options.as_mut().and_then(Vec::pop) else { break };
             let forced = self.swapped(&state, pool, &[swap])?;
@@ -294,7 +294,7 @@ fn tile_of(space: &Space, candidates: &[Candidate]) -> Tile {
     space.tile(candidates.iter().map(|candidate| candidate.position))
 }
 
-/// Swaps worth forcing, cheapest last: the `count` that cost least as things stand, and the moves
+/// Swaps worth forcing, cheapest last: some that cost least as things stand, and the moves
 /// of the `count` least useful medoids into the `count` clusters that most want another.
 fn cheap_moves(state: &State, candidates: &[Candidate], count: usize) -> Vec<Swap> {
     let mut wanted: Vec<&Candidate> = candidates.iter().filter(|c| c.added < 0.0).collect();
@@ -303,11 +303,12 @@ fn cheap_moves(state: &State, candidates: &[Candidate], count: usize) -> Vec<Swa
     wanted.sort_by(|a, b| a.added.total_cmp(&b.added));
     let mut slight: Vec<&Candidate> =
         candidates.iter().filter(|c| c.added < 0.0 && c.away.is_finite()).collect();
-    slight.sort_by(|a, b| a.other.cmp(&b.other).then(a.away.total_cmp(&b.away)));
-    slight.dedup_by_key(|candidate| candidate.other);
+    slight
+        .sort_by(|a, b| (a.home, a.other).cmp(&(b.home, b.other)).then(a.away.total_cmp(&b.away)));
+    slight.dedup_by_key(|candidate| (candidate.home, candidate.other));
     slight.sort_by(|a, b| a.away.total_cmp(&b.away));
     let mut moves: Vec<Swap> =
-        slight.iter().take(count).map(|c| (c.away, c.other as usize, c.position)).collect();
+        slight.iter().take(3 * count).map(|c| (c.away, c.other as usize, c.position)).collect();
     for &spare in state.by_usefulness().iter().rev().take(count) {
         let removal = state.clusters[spare].removal as f32;
         let elsewhere = wanted.iter().filter(|candidate| candidate.home as usize != spare);

@@ -88,15 +88,18 @@ impl Judge {
         if k == 1 && !self.has_dependent_columns(&inner, rng)? {
             return Ok(None);
         }
-        let (first, mut tried, mut best) = (k.max(2), Vec::new(), None::<(Indices, Matrix)>);
-        for k in first..=(first + SWEEP).min((data.len() / 2).isqrt().max(first)) {
-            ctx.report(k - first, SWEEP)?;
-            if k > data.len()
-                || best.as_ref().is_some_and(|best| k > SWEEP.max(best.0.k + PATIENCE))
-            {
+        let (found, mut tried, mut best) = (k.max(2), Vec::new(), None::<(Indices, Matrix)>);
+        let last = (found + SWEEP).min((data.len() / 2).isqrt().max(found)).min(data.len());
+        // Dozens of valleys may only mean that the data is grainy, so handy counts are tried too.
+        let counts = (found.min(HANDY)..=last).filter(|&k| k <= SWEEP || k >= found);
+        let effort = if data.dims() > 128 { Effort::Fast } else { Effort::Balanced };
+        for k in counts {
+            ctx.report(tried.len(), 2 * SWEEP)?;
+            let leader = best.as_ref().map_or(0, |best| best.0.k);
+            if k > SWEEP.max(found).max(leader + PATIENCE) {
                 break;
             }
-            let centers = search(&inner, &data, k, None, Effort::Balanced, rng)?;
+            let centers = search(&inner, &data, k, None, effort, rng)?;
             if centers.len() < k {
                 break;
             }
@@ -173,11 +176,13 @@ fn calinski_harabasz(partition: &Partition) -> f64 {
 fn are_lopsided(ctx: &Context, groups: &[Group]) -> Result<bool> {
     let cost = groups.iter().map(|group| 100 * group.len() * group.as_data().row_cost()).sum();
     let weights = ctx.map(groups, cost, |group| {
-        // Among clusters, a few rows from the others or from noise would be enough to tilt one.
-        let rows =
-            if groups.len() > 1 { group.within(group.gaussian_edge()) } else { group.inliers() };
-        let shape = Shape::of(ctx, &group.select(&rows))?;
-        Ok(if shape.is_lopsided() { group.weight() } else { 0.0 })
+        // Among clusters, each is tilted a little by its borders and by rows that are not its own.
+        let (rows, skewness) = match groups.len() {
+            1 => (group.inliers(), 0.15),
+            _ => (group.within(group.gaussian_edge()), 0.3),
+        };
+        let is_lopsided = Shape::of(ctx, &group.select(&rows))?.is_lopsided(skewness);
+        Ok(if is_lopsided { group.weight() } else { 0.0 })
     })?;
     let total: f64 = groups.iter().map(Group::weight).sum();
     Ok(weights.into_iter().sum::<Result<f64>>()? > total / 3.0)

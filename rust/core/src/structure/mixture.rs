@@ -146,9 +146,9 @@ impl Mixture {
         }
         let rest = shape.residual / self.variance + shape.dims * (TAU * self.variance).ln();
         // The correction keeps a handful of rows from being fitted one by one.
-        let charge = (count - 1) as f64
-            * (PER_PARAMETER * shape.dims + shape.rows.ln())
-            * (shape.rows / (shape.rows - 2.0 * count as f64).max(1.0));
+        let correction = shape.rows / (shape.rows - 2.0 * count as f64).max(1.0);
+        let charge =
+            (count - 1) as f64 * (PER_PARAMETER * shape.dims + correction * shape.rows.ln());
         let score = likelihood - 0.5 * shape.rows * rest - charge;
         let mut within = shape.total_variance();
         for (mean, size) in sums.rows_mut().zip(&mut sizes) {
@@ -166,7 +166,7 @@ impl Mixture {
     fn is_borne_out(&self, valleys: &[f64], groups: usize) -> bool {
         let least = 0.6 * (groups as f64).ln();
         let heaviest = self.sizes.iter().copied().fold(0.0, f64::max);
-        let is_even = self.sizes.iter().all(|&size| size >= 0.4 * heaviest);
+        let is_even = self.sizes.iter().all(|&size| size >= 0.6 * heaviest);
         let mean = valleys.iter().sum::<f64>() / valleys.len() as f64;
         mean >= 0.08 * heaviest.sqrt() && (is_even || valleys.iter().all(|&valley| valley >= least))
     }

@@ -64,7 +64,9 @@ impl Shape {
 
     /// The score of the best simple shape.
     pub fn best_score(&self) -> f64 {
-        let ellipsoids = (0..=self.variances.len()).filter(|&long| (long as f64) < self.dims);
+        // With hardly more rows than axes, an ellipsoid would pass through them all.
+        let most = self.dims.min((self.rows / 5.0).max(2.0));
+        let ellipsoids = (0..=self.variances.len()).filter(|&long| (long as f64) < most);
         let gaussians = ellipsoids.map(|long| (self.gaussian_score(long), long));
         let Some((gaussian, long)) = gaussians.max_by(|a, b| a.0.total_cmp(&b.0)) else {
             return f64::INFINITY;
@@ -138,13 +140,12 @@ impl Shape {
         })
     }
 
-    /// Whether the rows are plainly not symmetric about their centre, as all the simple shapes are.
+    /// Whether the rows are plainly more skewed than `skewness`. No simple shape is skewed at all.
     ///
     /// Each third moment of the leading axes is divided by its own standard error, which keeps the
     /// test valid under heavy tails.
-    pub fn is_lopsided(&self) -> bool {
+    pub fn is_lopsided(&self, skewness: f64) -> bool {
         const SIGNIFICANT: f64 = 4.0;
-        const NOTABLE: f64 = 0.15;
         let least = 1e-12 * self.total_variance();
         let count = self.variances.iter().take(4).take_while(|&&variance| variance > least).count();
         let scales: Vec<f64> =
@@ -160,7 +161,7 @@ impl Shape {
                 sum += weight * term;
                 variance += (weight * term).powi(2);
             }
-            sum.abs() > (SIGNIFICANT * variance.sqrt()).max(NOTABLE * self.rows)
+            sum.abs() > (SIGNIFICANT * variance.sqrt()).max(skewness * self.rows)
         })
     }
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -66,7 +66,7 @@ class Model:
         if _input.is_dask(X):
             from qframe import _dask
 
-            return _dask.predict(self, X, n_threads)
+            return cast(Labels, _dask.predict(self, X, n_threads))
         threads = _checks.threads(n_threads)
         return self._packed.nearest(self.prepare(X, threads), threads)
 
@@ -74,7 +74,7 @@ class Model:
         if _input.is_dask(X):
             from qframe import _dask
 
-            return _dask.transform(self, X, n_threads)
+            return cast(Floats, _dask.transform(self, X, n_threads))
         threads = _checks.threads(n_threads)
         rows = self.prepare(X, threads)
         distances = np.empty((rows.shape[0], len(self.centers)))

@@ -89,7 +89,7 @@ class Pipeline:
         distinct = _native.distinct_rows(problem, (k or 1) + 1)
         if k is not None and len(distinct) < k:
             warn(
-                f"X has only {len(distinct)} distinct rows, so there are that many clusters, not {k}"
+                f"X has only {len(distinct)} distinct rows, so it cannot have {k} clusters"
             )
         elif given is not None:
             return Outcome(_native.checked_centers(problem, given), {}, {})

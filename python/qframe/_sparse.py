@@ -38,15 +38,11 @@ def canonical(X: Any, dtype: Any) -> Any:
     return rows
 
 
-def scale_rows(rows: Any, factors: Floats) -> Any:
-    scaled = rows.astype(np.float64)
-    scaled.data *= np.repeat(factors, np.diff(rows.indptr))
-    return scaled
-
-
 def unit_rows(rows: Any) -> Any:
-    wide = rows.astype(np.float64)
-    return scale_rows(rows, np.asarray(wide.multiply(wide).sum(axis=1)).ravel() ** -0.5)
+    unit = rows.astype(np.float64)
+    lengths = np.sqrt(np.asarray(unit.multiply(unit).sum(axis=1)).ravel())
+    unit.data /= np.repeat(lengths, np.diff(unit.indptr))
+    return unit
 
 
 def principal_coordinates(rows: Any, count: int, rng: np.random.Generator) -> Floats:
@@ -57,7 +53,8 @@ def principal_coordinates(rows: Any, count: int, rng: np.random.Generator) -> Fl
     def times_gram(basis: Floats) -> Floats:
         # Centring the factors instead of the rows keeps the rows sparse.
         product: Floats = rows @ (rows.T @ (basis - basis.mean(axis=0)))
-        return product - product.mean(axis=0)
+        product -= product.mean(axis=0)
+        return product
 
     basis = rng.standard_normal((rows.shape[0], min(count, *rows.shape)))
     for _ in range(_POWER_STEPS):

@@ -8,6 +8,8 @@ use crate::{Context, Matrix, Result, Rng, sampling};
 
 /// The share of the rows, at each end of each axis, that the grid need not reach.
 const BEYOND: f64 = 0.001;
+/// Nor does it reach farther from the middle nine tenths of them than this multiple of their range.
+const FENCE: f64 = 3.0;
 /// The standard deviation of the smoothing, in cells.
 const SMOOTHING: f64 = 0.9;
 const KERNEL_RADIUS: usize = 3;
@@ -39,9 +41,15 @@ impl Grid {
     ) -> Result<Self> {
         let bounds = [0, 1].map(|axis| {
             let mut values: Vec<f64> = places.iter().map(|place| place[axis]).collect();
-            let skipped = (BEYOND * values.len() as f64) as usize;
-            [skipped, values.len() - 1 - skipped]
-                .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
+            let mut range = |share: f64| {
+                let skipped = (share * values.len() as f64) as usize;
+                [skipped, values.len() - 1 - skipped]
+                    .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
+            };
+            let ([low, high], [bulk_low, bulk_high]) = (range(BEYOND), range(0.05));
+            let room =
+                if bulk_high > bulk_low { FENCE * (bulk_high - bulk_low) } else { f64::INFINITY };
+            [low.max(bulk_low - room), high.min(bulk_high + room)]
         });
         let sides = bounds.map(|[low, high]| high - low);
         // The second term keeps rows that lie on a line from being cut too fine.
@@ -83,13 +91,13 @@ impl Grid {
         self.density.row(y)[x]
     }
 
-    /// The density at `place`, which is zero from one cell beyond the edge.
+    /// The density at `place`, unless that is more than a cell beyond the edge.
     #[inline]
-    pub fn density_at(&self, place: Place) -> f64 {
+    pub fn density_at(&self, place: Place) -> Option<f64> {
         let cell = self.nearest_cell(place);
         let middle = self.middle(cell);
         let is_near = (0..2).all(|axis| (place[axis] - middle[axis]).abs() <= 1.5 * self.scale);
-        if is_near { self.at(cell) } else { 0.0 }
+        is_near.then(|| self.at(cell))
     }
 
     /// The cell in which each walker stops. It proposes Gaussian steps of width `sigma`, takes

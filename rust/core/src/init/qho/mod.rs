@@ -13,7 +13,7 @@ pub use self::grid::{Grid, Place};
 use crate::error::check_memory;
 use crate::kernels::{dot, squared_distance};
 use crate::nearest::nearest;
-use crate::refine::kmeans::{Stop, lloyd};
+use crate::refine::kmeans::{Stop, lloyd, move_to_means};
 use crate::sampling::draw_rows;
 use crate::structure::axes::Axes;
 use crate::structure::discover;
@@ -75,13 +75,10 @@ pub fn qho(
             let [scale, sigma] =
                 [options.scale, options.sigma].map(|length| Some(length? * sample.scale()));
             let options = Options { scale, sigma, ..options };
-            let (walk, labels) = Walk::over(
-                &ctx.quiet(),
-                &sample.all,
-                options,
-                (sample.all.len() as f64 / 1.5).max(50.0 * (sample.all.len() as f64).sqrt()),
-                rng,
-            )?;
+            // Small data needs more cells than rows to give each cluster a peak.
+            let rows = sample.all.len() as f64;
+            let cells = (rows / 1.5).max(50.0 * rows.sqrt());
+            let (walk, labels) = Walk::over(&ctx.quiet(), &sample.all, options, cells, rng)?;
             let groups = discover(ctx, &sample.all, &labels, &cut, rng)?.groups;
             Ok((groups.len(), (groups, walk)))
         })?;
@@ -151,28 +148,12 @@ impl Walk {
         let peaks = if dims > 2 {
             let (labels, _) = nearest(ctx, &flat.as_data(), &tops)?;
             let mut peaks = plane.lift(&tops);
-            crate::refine::kmeans::move_to_means(ctx, &group.as_data(), &labels, &mut peaks)?;
+            move_to_means(ctx, &group.as_data(), &labels, &mut peaks)?;
             peaks
         } else {
             tops
         };
-        // What lies far out may be off the grid, or hidden behind the rest in the plane.
-        let mut seeds = peaks.clone();
-        let squares = group.squares();
-        let farthest = (0..rows).max_by(|&a, &b| squares[a].total_cmp(&squares[b]));
-        farthest
-            .into_iter()
-            .filter(|_| peaks.len() < rows)
-            .for_each(|row| seeds.push(group.points.row(row)));
-        if dims > 2 {
-            // Many clusters can merge into one blur in the plane, so random rows make up the number.
-            let wanted = (walkers / 8).min(rows.isqrt()).min(rows / 12);
-            for row in draw_rows(ctx, &group.as_data(), wanted.saturating_sub(seeds.len()), rng)? {
-                seeds.push(group.points.row(row));
-            }
-        }
-        let steps = if dims > 2 { 5 } else { 2 };
-        let labels = lloyd(ctx, &group.as_data(), seeds, Stop::after(steps))?.partition.labels;
+        let labels = pieces(ctx, group, peaks.clone(), walkers / 8, rng)?;
         let ends = ends.into_iter().map(|cell| grid.middle(cell)).collect();
         Ok((Self { plane, grid, starts, ends, peaks }, labels))
     }
@@ -195,8 +176,32 @@ impl Walk {
     }
 }
 
-/// Marks the rows in cells under the threshold. The plane shows only part of a space of more
-/// dimensions, so there it also marks rows far from their centre.
+/// The piece of each row, after a few Lloyd steps from the `peaks`.
+fn pieces(
+    ctx: &Context,
+    group: &Group,
+    mut peaks: Matrix,
+    fewest: usize,
+    rng: &mut Rng,
+) -> Result<Vec<u32>> {
+    let (data, rows, squares) = (group.as_data(), group.len(), group.squares());
+    // What lies far out may be off the grid, or hidden behind the rest in the plane.
+    let farthest = (0..rows).max_by(|&a, &b| squares[a].total_cmp(&squares[b]));
+    farthest.into_iter().for_each(|row| peaks.push(group.points.row(row)));
+    if data.dims() > 2 {
+        // Many clusters can blur into one in the plane, so random rows make up the number.
+        let missing = fewest.min(rows.isqrt()).min(rows / 12).saturating_sub(peaks.len());
+        draw_rows(ctx, &data, missing, rng)?
+            .into_iter()
+            .for_each(|row| peaks.push(group.points.row(row)));
+    }
+    let (seeds, steps) =
+        (peaks.select(0..peaks.len().min(rows)), if data.dims() > 2 { 5 } else { 2 });
+    Ok(lloyd(ctx, &data, seeds, Stop::after(steps))?.partition.labels)
+}
+
+/// Marks the rows in cells under the threshold. Off the grid, and where the plane shows only part
+/// of the space, it also marks rows far from their centre.
 fn find_noise(
     ctx: &Context,
     data: &Data,
@@ -206,7 +211,7 @@ fn find_noise(
     threshold: f64,
 ) -> Result<Vec<bool>> {
     let (dims, centers) = (data.dims(), sample.to_data(group::centers(groups)));
-    let labels = if dims > 2 { Some(nearest(ctx, data, &centers)?.0) } else { None };
+    let (labels, _) = nearest(ctx, data, &centers)?;
     let limits: Vec<f64> = groups
         .iter()
         .map(|group| group.gaussian_edge() / sample.scale() / sample.scale())
@@ -216,17 +221,18 @@ fn find_noise(
         let mut point = vec![0.0; dims];
         for (row, is_noise) in rows.zip(noise) {
             data.copy_row(row, &mut point);
-            let is_far = labels
-                .as_ref()
-                .map(|labels| labels[row] as usize)
-                .is_some_and(|label| squared_distance(&point, centers.row(label)) > limits[label]);
+            let label = labels[row] as usize;
+            let is_far = squared_distance(&point, centers.row(label)) > limits[label];
             point.iter_mut().zip(&walk.plane.origin).for_each(|(value, origin)| *value -= origin);
             let mut place = [0.0; 2];
             place
                 .iter_mut()
                 .zip(walk.plane.directions.rows())
                 .for_each(|(slot, axis)| *slot = dot(axis, &point));
-            *is_noise = is_far || walk.grid.density_at(place) < threshold;
+            *is_noise = match walk.grid.density_at(place) {
+                Some(density) => density < threshold || (is_far && dims > 2),
+                None => is_far,
+            };
         }
     })?;
     Ok(noise)

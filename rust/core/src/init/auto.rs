@@ -1,13 +1,12 @@
 //! Finds the number of clusters, and says how clear the choice was.
 
 use crate::init::plus_plus::plus_plus;
-use crate::refine::kmeans::{Stop, lloyd};
-use crate::structure::discover;
 use crate::structure::group::{Group, centers};
 use crate::structure::indices::{Indices, Judge};
 use crate::structure::ladder::{join_weakest, last_valley, split_widest};
 use crate::structure::sample::Sample;
 use crate::structure::valley::SIGNIFICANT;
+use crate::structure::{discover, pieces_around};
 use crate::{Context, Data, Matrix, Result, Rng};
 
 /// How many candidates are reported on each side of the choice.
@@ -130,7 +129,7 @@ fn cut(ctx: &Context, group: &Group, count: usize, rng: &mut Rng) -> Result<Vec<
     let count = count.min(group.len() / 12).max(2);
     let data = group.as_data();
     let seeds = data.gather(plus_plus(ctx, &data, count, 1, rng)?);
-    Ok(lloyd(ctx, &data, seeds, Stop::after(5))?.partition.labels)
+    pieces_around(ctx, group, seeds)
 }
 
 /// Zero for the choice. Each boundary taken away costs its evidence above the threshold, and each

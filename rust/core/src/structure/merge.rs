@@ -78,7 +78,9 @@ fn is_confirmed(ctx: &Context, a: &Group, b: &Group, strength: f64) -> Result<bo
     if strength >= CERTAIN {
         return Ok(true);
     }
-    Ok(gain_from_two(ctx, a, b)? > if strength >= SIGNIFICANT { 0.0 } else { CONVINCING })
+    // With many rows, any flaw in the simple shapes adds up, so the bar rises with their number.
+    let convincing = CONVINCING + 0.02 * (a.len() + b.len()) as f64;
+    Ok(gain_from_two(ctx, a, b)? > if strength >= SIGNIFICANT { 0.0 } else { convincing })
 }
 
 /// The group that each group goes into, given the inseparable pairs from the closest up.

@@ -15,13 +15,15 @@ pub(crate) mod sample;
 pub(crate) mod shape;
 pub(crate) mod valley;
 
+use rand::RngExt;
+
 use self::group::Group;
 use self::merge::{Stage, merge};
 use self::regroup::{strays, tidy};
 use self::sample::Sample;
 use crate::nearest::nearest;
+use crate::refine::kmeans::{Stop, lloyd};
 use crate::{Context, Data, Matrix, Result, Rng, sampling};
-use rand::RngExt;
 
 /// How many times the clusters found are searched for more.
 const DEPTH: usize = 4;
@@ -38,6 +40,13 @@ pub fn merge_inseparable(ctx: &Context, data: &Data, candidates: &Matrix) -> Res
     groups = confirm(ctx, groups, &mut sampling::rng(0))?.groups;
     groups.sort_by(|a, b| b.core_weight.total_cmp(&a.core_weight));
     Ok(sample.centers_with_outliers(&groups))
+}
+
+/// The piece of each row of `group`, after a few Lloyd steps from `seeds`. In many dimensions a
+/// single row says little about its cluster, so the seeds need more steps to find theirs.
+pub(crate) fn pieces_around(ctx: &Context, group: &Group, seeds: Matrix) -> Result<Vec<u32>> {
+    let stop = Stop { moved_share: 0.005, ..Stop::after((2 * seeds.dims()).min(20)) };
+    Ok(lloyd(ctx, &group.as_data(), seeds, stop)?.partition.labels)
 }
 
 /// The clusters that valleys separate, starting from the pieces that `labels` name.
@@ -81,7 +90,11 @@ pub(crate) fn discover(
 
 /// Takes a second opinion both ways: on valleys that are barely there, and on groups without one.
 fn confirm(ctx: &Context, groups: Vec<Group>, rng: &mut Rng) -> Result<Found> {
-    let groups = merge(ctx, tidy(ctx, groups, &[])?, Stage::Clusters)?;
+    let before = groups.len();
+    let mut groups = merge(ctx, tidy(ctx, groups, &[])?, Stage::Clusters)?;
+    if groups.len() < before {
+        groups = tidy(ctx, groups, &[])?;
+    }
     let (groups, seed) = (without_background(groups), rng.random::<u64>());
     let cost = groups.iter().map(|group| 50 * group.len() * group.as_data().row_cost()).sum();
     let opinions = ctx.map(0..groups.len(), cost, |index| {

@@ -13,14 +13,14 @@ pub use self::grid::{Grid, Place};
 use crate::error::check_memory;
 use crate::kernels::{dot, squared_distance};
 use crate::nearest::nearest;
-use crate::refine::kmeans::{Stop, lloyd, move_to_means};
+use crate::refine::kmeans::move_to_means;
 use crate::sampling::draw_rows;
 use crate::structure::axes::Axes;
-use crate::structure::discover;
 use crate::structure::group::{self, Group};
 use crate::structure::indices::Judge;
 use crate::structure::ladder::{join_cheapest, split_widest};
 use crate::structure::sample::Sample;
+use crate::structure::{discover, pieces_around};
 use crate::{Context, Data, Matrix, Result, Rng};
 
 const MOST_PEAKS: usize = 400;
@@ -195,9 +195,7 @@ fn pieces(
             .into_iter()
             .for_each(|row| peaks.push(group.points.row(row)));
     }
-    let (seeds, steps) =
-        (peaks.select(0..peaks.len().min(rows)), if data.dims() > 2 { 5 } else { 2 });
-    Ok(lloyd(ctx, &data, seeds, Stop::after(steps))?.partition.labels)
+    pieces_around(ctx, group, peaks.select(0..peaks.len().min(rows)))
 }
 
 /// Marks the rows in cells under the threshold. Off the grid, and where the plane shows only part

@@ -127,7 +127,8 @@ fn around(ctx: &Context, judge: &Judge, groups: &[Group]) -> Result<(Vec<f64>, V
 /// Cuts a group into k-means cells. The seeding is not greedy, which would favour outliers.
 fn cut(ctx: &Context, group: &Group, count: usize, rng: &mut Rng) -> Result<Vec<u32>> {
     let count = count.min(group.len() / 12).max(2);
-    let data = group.as_data();
+    let weights = group.tempered_weights();
+    let data = group.points.as_data().with_weights(Some(&weights));
     let seeds = data.gather(plus_plus(ctx, &data, count, 1, rng)?);
     pieces_around(ctx, group, seeds)
 }

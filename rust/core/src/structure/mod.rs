@@ -19,10 +19,10 @@ use rand::RngExt;
 
 use self::group::Group;
 use self::merge::{Stage, merge};
+pub(crate) use self::regroup::pieces_around;
 use self::regroup::{strays, tidy};
 use self::sample::Sample;
 use crate::nearest::nearest;
-use crate::refine::kmeans::{Stop, lloyd};
 use crate::{Context, Data, Matrix, Result, Rng, sampling};
 
 /// How many times the clusters found are searched for more.
@@ -40,13 +40,6 @@ pub fn merge_inseparable(ctx: &Context, data: &Data, candidates: &Matrix) -> Res
     groups = confirm(ctx, groups, &mut sampling::rng(0))?.groups;
     groups.sort_by(|a, b| b.core_weight.total_cmp(&a.core_weight));
     Ok(sample.centers_with_outliers(&groups))
-}
-
-/// The piece of each row of `group`, after a few Lloyd steps from `seeds`. In many dimensions a
-/// single row says little about its cluster, so the seeds need more steps to find theirs.
-pub(crate) fn pieces_around(ctx: &Context, group: &Group, seeds: Matrix) -> Result<Vec<u32>> {
-    let stop = Stop { moved_share: 0.005, ..Stop::after((2 * seeds.dims()).min(20)) };
-    Ok(lloyd(ctx, &group.as_data(), seeds, stop)?.partition.labels)
 }
 
 /// The clusters that valleys separate, starting from the pieces that `labels` name.

@@ -4,11 +4,35 @@ use super::Cutter;
 use super::group::{Group, TRIM, centers, quantile};
 use crate::kernels::squared_distance;
 use crate::nearest::nearest;
-use crate::{Context, Result, Rng};
+use crate::refine::kmeans::{Stop, lloyd};
+use crate::{Context, Matrix, Result, Rng};
 
-/// With fewer columns than this, a small cluster always gets a piece of its own.
+/// From this many columns, the distance between two rows is mostly noise.
 const MANY_DIMS: usize = 8;
 const FEWEST_STRAYS: usize = 6;
+
+/// The piece of each row of `group`, after a few Lloyd steps from `seeds`. In many dimensions a
+/// single row says little about its cluster, so the seeds need more steps to find theirs.
+pub(crate) fn pieces_around(ctx: &Context, group: &Group, seeds: Matrix) -> Result<Vec<u32>> {
+    let stop = Stop { moved_share: 0.005, ..Stop::after((2 * seeds.dims()).min(20)) };
+    if seeds.dims() < MANY_DIMS || group.reach.powi(2) <= group.gaussian_edge() {
+        return Ok(lloyd(ctx, &group.as_data(), seeds, stop)?.partition.labels);
+    }
+    // Under heavy tails, each far row would keep a seed to itself. Drawn in, it keeps its direction.
+    let draw_in = |mut points: Matrix| {
+        for point in points.rows_mut() {
+            let factor = (group.spread / squared_distance(point, &group.center)).sqrt().min(1.0);
+            point
+                .iter_mut()
+                .zip(&group.center)
+                .for_each(|(value, c)| *value = (*value - c) * factor);
+        }
+        points
+    };
+    let points = draw_in(group.points.clone());
+    let data = points.as_data().with_weights(Some(&group.weights));
+    Ok(lloyd(ctx, &data, draw_in(seeds), stop)?.partition.labels)
+}
 
 /// Hands each row to the nearest centre, if it lies within that group's core. The condition keeps
 /// a small cluster from taking the far end of a long one. Each of `seeds` starts a further group.

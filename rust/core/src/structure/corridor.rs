@@ -172,7 +172,7 @@ impl Corridor {
         outer.strength().max(if wide > 2.0 * narrow { inner.strength() } else { 0.0 })
     }
 
-    /// Calls `count` with the place and the weight of each row of group `c` that is inside.
+    /// Calls `count` with the place, the squared offset and the weight of each row of group `c` that is inside.
     fn visit(
         &self,
         c: usize,

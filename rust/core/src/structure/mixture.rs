@@ -8,6 +8,7 @@ use std::f64::consts::TAU;
 use super::corridor::{Layout, strengths};
 use super::group::Group;
 use super::shape::{PER_PARAMETER, Shape};
+use super::valley::SUGGESTIVE;
 use crate::init::plus_plus::plus_plus;
 use crate::kernels::squared_distance;
 use crate::nearest::{Verdict, nearest};
@@ -164,7 +165,7 @@ impl Mixture {
     /// need more of one, since they may only be patching the flank of a heavy one, and
     /// the more groups there are, the likelier that is to happen in one of them.
     fn is_borne_out(&self, valleys: &[f64], groups: usize) -> bool {
-        let least = 0.6 * (groups as f64).ln();
+        let least = SUGGESTIVE.min(0.35 * (groups - 1) as f64);
         let heaviest = self.sizes.iter().copied().fold(0.0, f64::max);
         let is_even = self.sizes.iter().all(|&size| size >= 0.6 * heaviest);
         let mean = valleys.iter().sum::<f64>() / valleys.len() as f64;

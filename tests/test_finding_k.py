@@ -115,6 +115,19 @@ def test_two_handfuls_of_rows(run):
     assert run(X).sizes.tolist() == [5, 5]
 
 
+@pytest.mark.parametrize(
+    ("X", "k"),
+    [
+        ([[1, 2], [1, 4], [1, 0], [10, 2], [10, 4], [10, 0]], 2),
+        ([[0, 0], [0, 1], [9, 9], [9, 10]], 2),
+        ([[1], [2], [3], [101], [102], [103], [201], [202], [203]], 3),
+        ([[x, y] for x in range(4) for y in range(4)], 1),
+    ],
+)
+def test_toy_tables(run, X, k):
+    assert run(X).n_clusters == k
+
+
 def test_weights_shape_the_density_whatever_their_unit(run):
     X = np.random.default_rng(0).uniform(-6, 6, (4000, 2))
     bumps = sum(np.exp(-0.5 * ((X - at) ** 2).sum(axis=1)) for at in ([-3, -3], [3, 3], [3, -3]))

@@ -75,6 +75,11 @@ impl Group {
         self.len() < FEWEST_ROWS
     }
 
+    /// Whether its weight for its area is less than `share` of that of `other`.
+    pub fn is_sparser(&self, other: &Self, share: f64) -> bool {
+        self.core_weight * other.spread < share * other.core_weight * self.spread
+    }
+
     pub fn weight(&self) -> f64 {
         self.weights.iter().sum()
     }
@@ -160,9 +165,7 @@ impl Group {
     pub fn absorb(&mut self, others: Vec<Self>) -> f64 {
         let (before, established) = (self.center.clone(), self.len() >= 2 * FEWEST_ROWS);
         for mut other in others {
-            let is_sparse =
-                other.core_weight * self.spread < SPARSE * self.core_weight * other.spread;
-            if established && is_sparse && other.spread > TRIM * self.spread {
+            if established && other.is_sparser(self, SPARSE) && other.spread > TRIM * self.spread {
                 other.roles.fill(Role::Background);
             }
             self.settled &= other.is_tiny();

@@ -15,6 +15,9 @@ use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 
 /// Below this silhouette, clusters overlap.
 const OVERLAPPING: f64 = 0.35;
+/// No test has power on this few rows, so they are split if the silhouette is strong.
+const TOO_FEW: usize = 20;
+const STRONG: f64 = 0.7;
 /// A sweep goes at least to this k, and never more than this many past its start.
 const SWEEP: usize = 30;
 /// Finer segmentations are favoured up to this k.
@@ -82,14 +85,17 @@ impl Judge {
     ) -> Result<Option<Segmentation>> {
         let (data, inner) = (self.as_data(), ctx.quiet());
         let Indices { k, silhouette, .. } = self.indices(&inner, centers(groups))?;
-        if silhouette >= OVERLAPPING || !(is_doubtful || are_lopsided(&inner, groups)?) {
-            return Ok(None);
-        }
-        if k == 1 && !self.has_dependent_columns(&inner, rng)? {
+        let is_untestable = k == 1 && (4..=TOO_FEW).contains(&all.len());
+        let is_unclear = is_untestable
+            || (silhouette < OVERLAPPING
+                && (is_doubtful || are_lopsided(&inner, groups)?)
+                && (k > 1 || self.has_dependent_columns(&inner, rng)?));
+        if !is_unclear {
             return Ok(None);
         }
         let (found, mut tried, mut best) = (k.max(2), Vec::new(), None::<(Indices, Matrix)>);
-        let last = (found + SWEEP).min((data.len() / 2).isqrt().max(found)).min(data.len());
+        let most = if is_untestable { data.len() / 3 } else { (data.len() / 2).isqrt() };
+        let last = (found + SWEEP).min(most.max(found)).min(data.len());
         // Dozens of valleys may only mean that the data is grainy, so handy counts are tried too.
         let counts = (found.min(HANDY)..=last).filter(|&k| k <= SWEEP || k >= found);
         let effort = if data.dims() > 128 { Effort::Fast } else { Effort::Balanced };
@@ -109,7 +115,10 @@ impl Judge {
             }
             tried.push(indices);
         }
-        let Some((_, centers)) = best else { return Ok(None) };
+        let Some((_, centers)) = best.filter(|best| !is_untestable || best.0.silhouette >= STRONG)
+        else {
+            return Ok(None);
+        };
         let (labels, _) = nearest(&inner, &all.as_data(), &centers)?;
         Ok(Some(Segmentation { groups: all.split(&labels), tried }))
     }

@@ -12,6 +12,8 @@ use crate::{Context, Result};
 const NEIGHBOURS: usize = 3;
 /// A valley is tested again once its ends have moved by this share of its length.
 const STALE: f64 = 0.1;
+/// A group with less than this share of its neighbour's density needs a valley that is certain.
+const FAINT: f64 = 0.02;
 /// The log-likelihood that makes up for a valley that is only suggestive.
 const CONVINCING: f64 = 4.0;
 
@@ -78,6 +80,10 @@ fn is_confirmed(ctx: &Context, a: &Group, b: &Group, strength: f64) -> Result<bo
     if strength >= CERTAIN {
         return Ok(true);
     }
+    // Background noise has chance clumps, and it always fits better apart from a cluster.
+    if a.is_sparser(b, FAINT) || b.is_sparser(a, FAINT) {
+        return Ok(false);
+    }
     // With many rows, any flaw in the simple shapes adds up, so the bar rises with their number.
     let convincing = CONVINCING + 0.02 * (a.len() + b.len()) as f64;
     Ok(gain_from_two(ctx, a, b)? > if strength >= SIGNIFICANT { 0.0 } else { convincing })
@@ -108,7 +114,7 @@ fn is_denser(a: &Group, b: &Group) -> bool {
     if a.is_tiny() || b.is_tiny() {
         return a.len() >= b.len();
     }
-    a.core_weight * b.spread >= b.core_weight * a.spread
+    !a.is_sparser(b, 1.0)
 }
 
 fn join(

@@ -24,9 +24,9 @@ pub struct Sample {
     pub all: Group,
 }
 
-/// Enough rows to tell a hundred overlapping clusters apart, or half that if rows are long.
+/// Enough rows to tell a hundred overlapping clusters apart, or fewer if rows are long.
 pub fn usual_size(data: &Data) -> usize {
-    if data.dims() <= 32 { 24_000 } else { 12_000 }
+    if data.dims() <= 32 { 24_000 } else { (10_000_000 / data.dims()).clamp(2000, 12_000) }
 }
 
 impl Sample {

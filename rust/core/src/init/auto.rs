@@ -88,7 +88,7 @@ pub fn auto(ctx: &Context, data: &Data, rng: &mut Rng) -> Result<Choice> {
     };
     let is_doubtful = k > 1 && (chosen + 1..indices.len()).any(rivals);
     let rest = ctx.part(0.7, 1.0);
-    if let Some(segments) = judge.segment(&rest, &sample.all, &found.groups, is_doubtful, rng)? {
+    if let Some(segments) = judge.segment(&rest, &sample, &found.groups, is_doubtful, rng)? {
         let candidate = |&indices: &Indices| {
             let at = indices.k.checked_sub(k - chosen).and_then(|at| valleys.get(at));
             Candidate::new(indices, indices.score(), at.copied().unwrap_or(f64::NAN))

@@ -3,12 +3,14 @@
 //! Where clusters overlap and are of no simple shape, as in most real data, valleys give only a
 //! lower bound on their number. The silhouette chooses from there up.
 
+use std::collections::BTreeSet;
+
 use rand::seq::SliceRandom;
 
 use super::group::{Group, centers, mean};
+use super::sample::Sample;
 use super::shape::Shape;
 use crate::kernels::squared_distance;
-use crate::nearest::nearest;
 use crate::partition::Objective;
 use crate::refine::search::search;
 use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
@@ -73,17 +75,17 @@ impl Judge {
         self.points.as_data().with_weights(Some(&self.weights))
     }
 
-    /// The best k-means segmentation of `all`, if the `groups` are no clear account of it: they
+    /// The best k-means segmentation of the sample, if the `groups` are no clear account of it: they
     /// overlap, and either are lopsided or are in doubt for a reason of the caller's.
     pub fn segment(
         &self,
         ctx: &Context,
-        all: &Group,
+        sample: &Sample,
         groups: &[Group],
         is_doubtful: bool,
         rng: &mut Rng,
     ) -> Result<Option<Segmentation>> {
-        let (data, inner) = (self.as_data(), ctx.quiet());
+        let (all, data, inner) = (&sample.all, self.as_data(), ctx.quiet());
         let Indices { k, silhouette, .. } = self.indices(&inner, centers(groups))?;
         let is_untestable = k == 1 && (4..=TOO_FEW).contains(&all.len());
         let is_unclear = is_untestable
@@ -109,6 +111,11 @@ impl Judge {
             if centers.len() < k {
                 break;
             }
+            // Rounded values may have too few levels for this many clusters.
+            if sample.is_rounded() && BTreeSet::from_iter(sample.label(&inner, &centers)?).len() < k
+            {
+                break;
+            }
             let indices = self.indices(&inner, centers.clone())?;
             if best.as_ref().is_none_or(|best| indices.score() > best.0.score()) {
                 best = Some((indices, centers));
@@ -119,7 +126,7 @@ impl Judge {
         else {
             return Ok(None);
         };
-        let (labels, _) = nearest(&inner, &all.as_data(), &centers)?;
+        let labels = sample.label(&inner, &centers)?;
         Ok(Some(Segmentation { groups: all.split(&labels), tried }))
     }
 
@@ -156,6 +163,8 @@ impl Judge {
         let Partition { centers, labels, sizes, errors, .. } = partition;
         let variance = |(error, size): (&f64, &f64)| if *size > 0.0 { error / size } else { 0.0 };
         let variances: Vec<f64> = errors.iter().zip(&sizes).map(variance).collect();
+        let mut counts = vec![0; k];
+        labels.iter().for_each(|&label| counts[label as usize] += 1);
         let sums = ctx.map_rows(data.len(), k * data.row_cost(), |rows| {
             let width = |row: usize| {
                 let (point, own) = (self.points.row(row), labels[row] as usize);
@@ -164,7 +173,8 @@ impl Judge {
                 let (own, next) = (square(own).sqrt(), next.sqrt());
                 data.weight(row) * (next - own) / next.max(own).max(f64::MIN_POSITIVE)
             };
-            rows.map(width).sum::<f64>()
+            // By convention, a row alone in its cluster scores zero.
+            rows.filter(|&row| counts[labels[row] as usize] > 1).map(width).sum::<f64>()
         })?;
         let silhouette = sums.iter().sum::<f64>() / sizes.iter().sum::<f64>();
         Ok(Indices { k, silhouette, calinski_harabasz })

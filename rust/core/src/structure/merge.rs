@@ -12,8 +12,10 @@ use crate::{Context, Result};
 const NEIGHBOURS: usize = 3;
 /// A valley is tested again once its ends have moved by this share of its length.
 const STALE: f64 = 0.1;
-/// A group with less than this share of its neighbour's density needs a valley that is certain.
+/// A group with less than this share of its neighbour's density needs a valley that is certain,
+/// if it has enough rows to show one.
 const FAINT: f64 = 0.02;
+const ENOUGH_ROWS: usize = 20;
 /// The log-likelihood that makes up for a valley that is only suggestive.
 const CONVINCING: f64 = 4.0;
 
@@ -81,7 +83,8 @@ fn is_confirmed(ctx: &Context, a: &Group, b: &Group, strength: f64) -> Result<bo
         return Ok(true);
     }
     // Background noise has chance clumps, and it always fits better apart from a cluster.
-    if a.is_sparser(b, FAINT) || b.is_sparser(a, FAINT) {
+    let is_faint = |a: &Group, b: &Group| a.len() >= ENOUGH_ROWS && a.is_sparser(b, FAINT);
+    if is_faint(a, b) || is_faint(b, a) {
         return Ok(false);
     }
     // With many rows, any flaw in the simple shapes adds up, so the bar rises with their number.

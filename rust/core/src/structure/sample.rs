@@ -6,6 +6,7 @@ use rand::RngExt;
 use super::group::{Group, mean};
 use crate::kernels::{Frame, squared_distance};
 use crate::matrix::normalize;
+use crate::nearest::nearest;
 use crate::summary::{self, Summary};
 use crate::{Context, Data, Matrix, Result, Rng, sampling};
 
@@ -20,6 +21,7 @@ pub struct Sample {
     summary: Summary,
     frame: Frame,
     spherical: bool,
+    is_lattice: bool,
     /// Every row, in the coordinates of `frame`, with weights that average about one.
     pub all: Group,
 }
@@ -81,7 +83,7 @@ impl Sample {
             }
         }
         let all = Group::new(members, points, weights);
-        Ok(Self { summary, frame, spherical: data.is_spherical(), all })
+        Ok(Self { summary, frame, spherical: data.is_spherical(), is_lattice, all })
     }
 
     /// The sample's units per unit of the data.
@@ -106,6 +108,17 @@ impl Sample {
             point.iter_mut().zip(self.frame.origin()).for_each(|(v, o)| *v = *v / self.scale() + o);
         }
         points
+    }
+
+    /// Whether some column's values were spread over their steps.
+    pub fn is_rounded(&self) -> bool {
+        self.is_lattice
+    }
+
+    /// The nearest of `centers` to each row as the caller gave it, so that equal rows stay together.
+    pub fn label(&self, ctx: &Context, centers: &Matrix) -> Result<Vec<u32>> {
+        let (labels, _) = nearest(ctx, &self.summary.as_data(), &self.to_data(centers.clone()))?;
+        Ok(self.all.members.iter().map(|&row| labels[row]).collect())
     }
 
     /// The centres of `groups`, from the rows as the caller gave them.

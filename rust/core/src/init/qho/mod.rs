@@ -84,7 +84,7 @@ pub fn qho(
         })?;
     if k.is_none() {
         let (judge, rest) = (Judge::new(&groups, rng), ctx.part(0.7, 1.0));
-        if let Some(segments) = judge.segment(&rest, &sample.all, &groups, false, rng)? {
+        if let Some(segments) = judge.segment(&rest, &sample, &groups, false, rng)? {
             groups = segments.groups;
         }
     }

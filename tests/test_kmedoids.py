@@ -114,3 +114,12 @@ def test_large_data_keeps_a_cluster_of_one_row_in_a_thousand_on_any_threads(d):
 @pytest.mark.parametrize(("name", "k", "loss"), [("a3", 50, 1.31071e7), ("letter", 26, 112_380)])
 def test_the_loss_matches_fasterpam(name, k, loss):
     assert fit(load(name)[0], k).inertia <= loss * 1.001
+
+
+def test_a_memmap_too_large_to_copy_gives_the_medoids_of_the_array(tmp_path):
+    X = np.random.default_rng(0).random((140_000, 128), np.float32)
+    X[::2] += 1
+    np.save(tmp_path / "rows.npy", X)
+    options = {"init": X[:2], "refine": "kmedoids", "effort": "fast"}
+    mapped = qframe.run(np.load(tmp_path / "rows.npy", mmap_mode="r"), **options)
+    assert mapped.medoid_indices.tolist() == qframe.run(X, **options).medoid_indices.tolist()

@@ -20,8 +20,9 @@ const FARTHEST: f64 = 1e14;
 pub type Lanes = Line<[f32; LANES]>;
 
 enum Source {
-    /// A centred `f32` copy of the rows, scaled to about unit size.
-    Narrow { coordinates: Vec<f32>, dims: usize },
+    /// The rows in `f32`, centred and scaled to about unit size. If a copy of them all would not
+    /// fit the memory budget, `coordinates` is empty and they are converted as they are needed.
+    Narrow { coordinates: Vec<f32>, dims: usize, origin: Vec<f64>, scale: f64 },
     /// The rows themselves. Each distance is found in `f64`, divided by `unit` and then rounded.
     Wide { unit: f64 },
 }
@@ -78,24 +79,13 @@ impl<'a> Space<'a> {
         }
         let frame = Frame::of(&scouts.as_data());
         let scale = if metric == Metric::Haversine { 1.0 } else { frame.scale() };
-        let mut coordinates = vec![0.0; data.len() * dims];
+        let origin = frame.origin().to_vec();
+        let fits = data.len() * dims * size_of::<f32>() <= data.memory_budget();
+        let mut coordinates = vec![0.0; if fits { data.len() * dims } else { 0 }];
         ctx.fill_rows(&mut coordinates, dims, 4 * data.row_cost(), |rows, output| {
-            let mut point = vec![0.0; dims];
-            vectorized(
-                #[inline(always)]
-                || {
-                    for (row, output) in rows.zip(output.chunks_exact_mut(dims)) {
-                        copy_point(metric, data, row, &mut point);
-                        for ((slot, value), origin) in
-                            output.iter_mut().zip(&point).zip(frame.origin())
-                        {
-                            *slot = ((value - origin) * scale).clamp(-FARTHEST, FARTHEST) as f32;
-                        }
-                    }
-                },
-            );
+            convert(data, metric, &origin, scale, rows, output);
         })?;
-        Self::new(ctx, data, metric, Source::Narrow { coordinates, dims })
+        Self::new(ctx, data, metric, Source::Narrow { coordinates, dims, origin, scale })
     }
 
     /// The form that works on any data. `unit` is a typical distance.
@@ -114,9 +104,14 @@ impl<'a> Space<'a> {
     /// The given positions alone, with new weights.
     pub fn subset(&self, sample: &[(u32, f32)]) -> Self {
         let source = match self.source {
-            Source::Narrow { dims, .. } => {
-                let points = sample.iter().flat_map(|&(at, _)| self.coordinates(at));
-                Source::Narrow { coordinates: points.copied().collect(), dims }
+            Source::Narrow { dims, ref origin, scale, .. } => {
+                let positions: Vec<u32> = sample.iter().map(|&(at, _)| at).collect();
+                Source::Narrow {
+                    coordinates: self.points(&positions),
+                    dims,
+                    origin: origin.clone(),
+                    scale,
+                }
             }
             Source::Wide { unit } => Source::Wide { unit },
         };
@@ -136,14 +131,21 @@ impl<'a> Space<'a> {
         self.rows.as_ref().map_or(position as usize, |rows| rows[position as usize])
     }
 
-    #[inline(always)]
-    fn coordinates(&self, position: u32) -> &[f32] {
-        match &self.source {
-            Source::Narrow { coordinates, dims } => {
-                &coordinates[position as usize * dims..][..*dims]
+    /// A copy of the coordinates at `positions`; none in the wide form.
+    fn points(&self, positions: &[u32]) -> Vec<f32> {
+        let Source::Narrow { coordinates, dims, origin, scale } = &self.source else {
+            return Vec::new();
+        };
+        let mut points = vec![0.0; positions.len() * dims];
+        if coordinates.is_empty() {
+            let rows = positions.iter().map(|&at| self.row(at));
+            convert(self.data, self.metric, origin, *scale, rows, &mut points);
+        } else {
+            for (point, &at) in points.chunks_exact_mut(*dims).zip(positions) {
+                point.copy_from_slice(&coordinates[at as usize * dims..][..*dims]);
             }
-            Source::Wide { .. } => &[],
         }
+        points
     }
 
     /// Roughly the nanoseconds that the distances from one row to a tile take.
@@ -159,7 +161,8 @@ impl<'a> Space<'a> {
 
     /// How many tiles are worth storing with [`Self::store`], and fit in their share of memory.
     pub fn storable_tiles(&self) -> usize {
-        let bytes = (self.data.bytes() / 4 * 3).clamp(4 << 20, 256 << 20);
+        let bytes =
+            (self.data.bytes() / 4 * 3).clamp(4 << 20, self.data.memory_budget().min(256 << 20));
         if self.line_cost() < 16 { 0 } else { bytes / (self.len() * size_of::<Lanes>()) }
     }
 
@@ -179,7 +182,7 @@ impl<'a> Space<'a> {
     pub fn resolves(&self, clusters: impl Iterator<Item = (u32, f64)>, loss: f64) -> bool {
         let (mut offsets, mut total) = (0.0, 0.0);
         for (medoid, weight) in clusters {
-            let squares = self.coordinates(medoid).iter().map(|&value| f64::from(value).powi(2));
+            let squares = self.points(&[medoid]).into_iter().map(|value| f64::from(value).powi(2));
             offsets += weight * squares.sum::<f64>().sqrt();
             total += weight;
         }
@@ -199,8 +202,9 @@ impl<'a> Space<'a> {
                 Form::Points(self.data.gather(positions.map(|at| self.row(at))))
             }
             (Source::Narrow { dims, .. }, _) => {
-                let points = positions.map(|at| self.coordinates(at));
-                Form::Panel((0..*dims).map(|dim| Line(points.map(|point| point[dim]))).collect())
+                let points = self.points(&positions);
+                let line = |dim| Line(std::array::from_fn(|lane| points[lane * dims + dim]));
+                Form::Panel((0..*dims).map(line).collect())
             }
         };
         Tile { positions, form }
@@ -236,7 +240,18 @@ impl<'a> Space<'a> {
         let round = |distance: f64| (distance / unit).clamp(0.0, FARTHEST) as f32;
         match &tile.form {
             Form::Panel(panel) => {
-                dispatch!(self.level, simd => measure_panel(simd, self, panel, positions, output))
+                let (converted, in_order): (Vec<f32>, Vec<u32>);
+                let (points, positions) = match &self.source {
+                    Source::Narrow { coordinates, .. } if !coordinates.is_empty() => {
+                        (coordinates, positions)
+                    }
+                    _ => {
+                        (converted, in_order) =
+                            (self.points(positions), (0..positions.len() as u32).collect());
+                        (&converted, &in_order[..])
+                    }
+                };
+                dispatch!(self.level, simd => measure_panel(simd, self.metric, points, panel, positions, output))
             }
             Form::Stored(distances, places) => {
                 lines.for_each(|(&at, line)| *line = distances[places[at as usize] as usize])
@@ -259,25 +274,49 @@ impl<'a> Space<'a> {
     }
 }
 
+fn convert(
+    data: &Data,
+    metric: Metric,
+    origin: &[f64],
+    scale: f64,
+    rows: impl Iterator<Item = usize>,
+    output: &mut [f32],
+) {
+    let mut point = vec![0.0; origin.len()];
+    vectorized(
+        #[inline(always)]
+        || {
+            for (row, output) in rows.zip(output.chunks_exact_mut(origin.len())) {
+                copy_point(metric, data, row, &mut point);
+                for ((slot, value), origin) in output.iter_mut().zip(&point).zip(origin) {
+                    *slot = ((value - origin) * scale).clamp(-FARTHEST, FARTHEST) as f32;
+                }
+            }
+        },
+    );
+}
+
 #[simd]
 fn measure_panel<S: Simd>(
     simd: S,
-    space: &Space,
+    metric: Metric,
+    points: &[f32],
     panel: &[Lanes],
     positions: &[u32],
     output: &mut [Lanes],
 ) {
+    let point = |at: u32| &points[at as usize * panel.len()..][..panel.len()];
     for (positions, output) in positions.chunks(ROWS).zip(output.chunks_mut(ROWS)) {
-        let mut rows = [space.coordinates(positions[0]); ROWS];
+        let mut rows = [point(positions[0]); ROWS];
         for (at, row) in rows.iter_mut().enumerate() {
-            *row = space.coordinates(positions[at.min(positions.len() - 1)]);
+            *row = point(positions[at.min(positions.len() - 1)]);
         }
-        let sums = match space.metric {
+        let sums = match metric {
             Metric::Manhattan => differences::<S, f32x16<S>, false>(simd, panel, rows),
             _ => differences::<S, f32x16<S>, true>(simd, panel, rows),
         };
         for (&sums, line) in sums.iter().zip(output) {
-            let distances = match space.metric {
+            let distances = match metric {
                 Metric::Euclidean => sums.sqrt(),
                 Metric::Haversine => arcsines(simd, sums.sqrt() * 0.5) * 2.0,
                 _ => sums,

@@ -1,7 +1,7 @@
 """An initializer and its refiners, run in order on one problem."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any
 
@@ -96,7 +96,10 @@ class Pipeline:
         elif step is not None and len(distinct) > (k or 1):
             return self._initialize(step)
         # With a centre for every distinct row there is nothing to search for.
-        return Outcome(_native.take_rows(problem, np.array(distinct, np.int64)), {}, {})
+        return Outcome(self._rows(distinct), {}, {})
+
+    def _rows(self, rows: list[int]) -> Floats:
+        return _native.take_rows(self.problem, np.array(rows, np.int64))
 
     def _initialize(self, step: Step) -> Outcome:
         k, cap = self.problem.n_clusters, self.problem.max_clusters
@@ -105,6 +108,10 @@ class Pipeline:
         if not step.stage.capabilities.finds_k:
             k = len(self._initialize(Step(resolve("initializer", "auto"), {})).centers)
         outcome = self._call(step, None, k, None)
+        # Rows that differ only by rounding, such as multiples under cosine, are not clusters.
+        distinct = _native.distinct_rows(self.problem, len(outcome.centers))
+        if len(distinct) < len(outcome.centers):
+            outcome = replace(outcome, centers=self._rows(distinct), partition=None)
         if cap is not None and len(outcome.centers) > cap:
             found = len(outcome.centers)
             warn(f"the {step.stage} found {found} clusters; max_clusters limits them to {cap}")

@@ -5,14 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from qframe import Problem, Solution, _native, hookimpl, kernels, supports
+from qframe import Problem, Solution, _native, _sparse, hookimpl, kernels, supports
 
 _RUNNERS_UP = 3
+_SPARSE_SAMPLE = 10_000
+_MOST_AXES = 128
 
 
-@supports(finds_k=True)
+@supports(finds_k=True, sparse=True)
 def auto(problem: Problem) -> Solution:
     """Find k and near-optimal centres."""
+    if problem.is_sparse:
+        return _on_dense_sample(problem)
     if problem.n_clusters is not None:
         return Solution(kernels.search(problem, problem.k))
     centers, details = _native.find_clusters(problem, problem.seed)
@@ -25,6 +29,30 @@ def auto(problem: Problem) -> Solution:
     details["runners_up"] = candidates[others[:_RUNNERS_UP]].tolist()
     details["margin"] = float(scores[best] - scores[others[0]]) if others else 0.0
     return Solution(centers, details)
+
+
+def _on_dense_sample(problem: Problem) -> Solution:
+    """Cluster a few dense coordinates of some sparse rows, and take the means of the clusters."""
+    (n_rows, n_columns), k, weights = problem.shape, problem.n_clusters, problem.sample_weight
+    size = max(_SPARSE_SAMPLE, 40 * (k or 0))
+    sample = problem
+    if n_rows > size:
+        # A row's weight is spent on its chance of being drawn.
+        chances = None if weights is None else weights / weights.sum()
+        rows, weights = np.unique(problem.rng.choice(n_rows, size, p=chances), return_counts=True)
+        sample = problem.with_rows(problem.dataset.values[rows], weights)
+        k = k and len(_native.distinct_rows(sample, k))
+    if n_columns <= _MOST_AXES:
+        points, metric = kernels.take(sample, np.arange(sample.shape[0])), problem.metric
+    else:
+        axes = min(_MOST_AXES, 16 + (k or 48))
+        points, metric = _sparse.principal_coordinates(sample.X, axes, problem.rng), "euclidean"
+    dense = problem.with_rows(points, weights, metric).replace(n_clusters=k)
+    found = auto(dense)
+    labels = kernels.nearest(dense, found.centers)
+    # Lloyd's algorithm will move any centre that the sample left without rows.
+    spare = kernels.draw_rows(problem, problem.n_clusters or np.shape(found.centers)[0])
+    return Solution(kernels.means(sample, labels, kernels.take(problem, spare)), found.details)
 
 
 @hookimpl

@@ -13,11 +13,14 @@ from qframe import _native
 
 _MOST_THREADS = 1024
 _LARGEST_COUNT = 2**31 - 1
+_BOOLS = (bool, np.bool_)
+# The common types come first, because a check against an abstract class is slow.
+_NUMBERS = (int, float, Real)
 
 
 def integer(name: str, value: Any, least: int = 1, most: int = _LARGEST_COUNT) -> int:
     """Return `value` as an int from `least` to `most`, or raise an error that names it."""
-    if isinstance(value, bool | np.bool_) or not hasattr(value, "__index__"):
+    if isinstance(value, _BOOLS) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     number = operator.index(value)
     if number < least:
@@ -29,7 +32,7 @@ def integer(name: str, value: Any, least: int = 1, most: int = _LARGEST_COUNT) -
 
 def real(name: str, value: Any, *, positive: bool = False, most: float = math.inf) -> float:
     """Return `value` as a finite, non-negative float, or raise an error that names it."""
-    if isinstance(value, bool) or not isinstance(value, int | float | Real):
+    if isinstance(value, bool) or not isinstance(value, _NUMBERS):
         raise TypeError(f"{name} must be a number, not {value!r}")
     number = float(value)
     if not math.isfinite(number) or number < 0 or (positive and number == 0):
@@ -42,7 +45,7 @@ def real(name: str, value: Any, *, positive: bool = False, most: float = math.in
 
 def flag(name: str, value: Any) -> bool:
     """Return `value` if it is True or False, or raise an error that names it."""
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, _BOOLS):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
@@ -58,12 +61,7 @@ def threads(n_threads: Any) -> int:
     """The number of threads: as asked, else from the environment, else the cores available."""
     if n_threads is not None:
         return integer("n_threads", n_threads, most=_MOST_THREADS)
-    for variable in ("QFRAME_NUM_THREADS", "OMP_NUM_THREADS"):
-        # OpenMP allows a list, with one entry for each level of nesting.
-        setting = os.environ.get(variable, "").partition(",")[0].strip()
-        if setting.isdecimal() and int(setting) > 0:
-            return min(int(setting), _MOST_THREADS)
-    return _native.CORES
+    return min(_native.default_threads(), _MOST_THREADS)
 
 
 def seed(random_state: Any) -> int:

@@ -24,7 +24,7 @@ def read(X: Any, columns: Sequence[str] | None = None) -> tuple[Rows, tuple[str,
 
     A frame is read in the order of `columns` when that is given.
     """
-    if not isinstance(X, np.ndarray | list | tuple):
+    if not isinstance(X, (np.ndarray, list, tuple)):
         if _sparse.is_sparse(X):
             check_shape(X.shape, X)
             return _sparse.canonical(X, _exact_float(_real("X", np.empty(0, X.dtype)).dtype)), None
@@ -78,6 +78,8 @@ def check_shape(shape: tuple[int, ...], X: Any) -> None:
 
 def _real(name: str, array: NDArray[Any]) -> NDArray[Any]:
     kind = array.dtype.kind
+    if kind in "biuf":
+        return array
     if kind == "c":
         raise ValueError(f"{name} holds complex numbers; only real numbers are supported")
     if kind in "SUT" or (kind == "O" and any(isinstance(v, str | bytes) for v in array.flat)):
@@ -87,9 +89,7 @@ def _real(name: str, array: NDArray[Any]) -> NDArray[Any]:
             return array.astype(np.float64)
         except (TypeError, ValueError, OverflowError) as error:
             raise TypeError(f"{name} must be numeric: {error}") from None
-    if kind not in "biuf":
-        raise TypeError(f"{name} has dtype {array.dtype}; it must be numeric")
-    return array
+    raise TypeError(f"{name} has dtype {array.dtype}; it must be numeric")
 
 
 def _exact_float(dtype: np.dtype[Any]) -> DTypeLike:
@@ -173,7 +173,7 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 
 def read_centers(centers: Any, n_columns: int, name: str = "centers") -> Floats:
-    """A checked float64 copy of some centres."""
+    """A float64 copy of some centres, of a checked shape. Native code checks their values."""
     if not isinstance(centers, np.ndarray) and _sparse.is_sparse(centers):
         centers = centers.toarray()
     array = np.array(_real(name, np.asarray(centers)), dtype=np.float64, order="C")
@@ -181,14 +181,11 @@ def read_centers(centers: Any, n_columns: int, name: str = "centers") -> Floats:
         raise ValueError(f"{name} is empty: there are no centres")
     if array.ndim != 2 or array.shape[1] != n_columns:
         raise ValueError(f"{name} must have shape (k, {n_columns}), not {array.shape}")
-    if not np.isfinite(array).all():
-        row, column = np.argwhere(~np.isfinite(array))[0]
-        raise ValueError(f"{name} holds NaN or infinity at row {row}, column {column}")
     return array
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     """A view of `array` that cannot be written through."""
     view = array.view()
-    view.setflags(write=False)
+    view.setflags(False)
     return view

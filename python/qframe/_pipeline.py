@@ -1,5 +1,7 @@
 """An initializer and its refiners, run in order on one problem."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from types import MappingProxyType
@@ -35,7 +37,7 @@ class Plan:
     refiners: list[Step]
 
     @classmethod
-    def of(cls, init: Any, refine: Any, init_options: Any, refine_options: Any) -> "Plan":
+    def of(cls, init: Any, refine: Any, init_options: Any, refine_options: Any) -> Plan:
         init_options = _options("init_options", init_options)
         initializer = None
         if isinstance(init, str) or callable(init):
@@ -44,7 +46,7 @@ class Plan:
             raise TypeError("init must be a name, a callable or an array of centres, not None")
         elif init_options:
             raise ValueError("init_options has no use when init is an array of centres")
-        chain = [] if refine is None else refine if isinstance(refine, list | tuple) else [refine]
+        chain = [] if refine is None else refine if isinstance(refine, (list, tuple)) else [refine]
         stages = [resolve("refiner", choice) for choice in chain]
         return cls(initializer, _share_options(stages, _options("refine_options", refine_options)))
 
@@ -57,13 +59,15 @@ class Plan:
 def _options(name: str, options: Any) -> Mapping[str, Any]:
     if options is None:
         return {}
-    if not isinstance(options, dict | Mapping):
+    if not isinstance(options, (dict, Mapping)):
         raise TypeError(f"{name} must be a mapping of option names to values, not {options!r}")
     return options
 
 
 def _share_options(stages: list[Stage], options: Mapping[str, Any]) -> list[Step]:
     """Each refiner gets the options that it accepts. The last reports those that none does."""
+    if len(stages) == 1:
+        return [Step(stages[0], options)]
     if options and not stages:
         raise ValueError("refine_options has no use when refine is None")
     steps = [Step(s, {o: v for o, v in options.items() if s.accepts(o)}) for s in stages[:-1]]

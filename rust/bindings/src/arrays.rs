@@ -9,6 +9,7 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
+use qframe_core::survey::LARGEST;
 use qframe_core::{Data, Matrix, Values};
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -76,10 +77,12 @@ pub fn to_matrix(array: &PyReadonlyArray2<f64>, dims: usize) -> PyResult<Matrix>
         let message = format!("the centres have {columns} columns, but the data has {dims}");
         return Err(PyValueError::new_err(message));
     }
-    if !values.iter().all(|value| value.abs() <= qframe_core::survey::LARGEST * 10.0) {
-        return Err(PyValueError::new_err(
-            "the centres must be finite, and in the range of the data",
-        ));
+    // Rounding can put a mean slightly past the largest row.
+    if let Some(at) = values.iter().position(|v| v.is_nan() || v.abs() > 2.0 * LARGEST) {
+        let (value, row, column) = (values[at], at / dims, at % dims);
+        return Err(PyValueError::new_err(format!(
+            "centre {row} holds {value:e} in column {column}; centres must be finite and within the range of -1e140 to 1e140"
+        )));
     }
     Ok(Matrix::new(values.to_vec(), dims))
 }

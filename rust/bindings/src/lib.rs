@@ -17,7 +17,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SIMD", qframe_core::kernels::level_name())?;
-    module.add("CORES", std::thread::available_parallelism().map_or(1, usize::from))?;
+    module.add_function(wrap_pyfunction!(job::default_threads, module)?)?;
     dataset::register(module)?;
     density::register(module)?;
     kmeans::register(module)?;

@@ -66,9 +66,8 @@ pub fn nearest(ctx: &Context, data: &Data, centers: &Matrix) -> Result<(Vec<u32>
         for (base, labels) in rows.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
             screen.scan(data, base, &offsets[..labels.len()], 0..screen.groups(), &mut scan);
             labels.copy_from_slice(&scan.slot[..labels.len()]);
-            let bounds = scan.rest.iter().zip(&scan.upper).take(labels.len());
-            for (at, (_, &upper)) in bounds.enumerate().filter(|(_, (rest, upper))| rest <= upper) {
-                let open = (0..screen.groups()).filter(|&group| scan.lower(group)[at] <= upper);
+            for at in scan.close_calls(labels.len()) {
+                let open = scan.open_groups(at, screen.groups());
                 let slots = open.flat_map(|group| screen.slots_of(group, k));
                 let verdict = decide(data, base + at, centers, slots);
                 labels[at] = verdict.label;

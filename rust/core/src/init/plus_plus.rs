@@ -186,7 +186,7 @@ impl Shard {
     /// How much each candidate would lower this shard's error, in frame units.
     fn score(&mut self, data: &Data, round: &Round) -> Vec<f64> {
         let mut safe = vec![0.0; self.squares.len()];
-        look_up(&round.safe, &self.owners, &mut safe);
+        look_up(round.level, &round.safe, &self.owners, &mut safe);
         select_at_most(round.level, &safe, &self.squares, &mut self.scored);
         let scored = self.scored.offsets();
         self.nearer.clear();
@@ -220,7 +220,7 @@ impl Shard {
                     *weight = (all[self.rows.start + offset as usize] / unit).min(1e30) as f32;
                 }),
             }
-            look_up(&self.squares, offsets, &mut current);
+            look_up(round.level, &self.squares, offsets, &mut current);
             vectorized(
                 #[inline(always)]
                 || {

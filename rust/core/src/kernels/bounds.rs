@@ -37,12 +37,37 @@ impl Selection {
 }
 
 /// Each row's entry of `table`, picked by its label.
-#[inline(always)]
-pub fn look_up(table: &[f32], labels: &[u32], output: &mut [f32]) {
+pub fn look_up(level: Level, table: &[f32], labels: &[u32], output: &mut [f32]) {
+    let done = dispatch!(level, simd => look_up_in_registers(simd, table, labels, output));
     let last = table.len() - 1;
-    for (slot, &label) in output.iter_mut().zip(labels) {
+    for (slot, &label) in output[done..].iter_mut().zip(&labels[done..]) {
         *slot = table[last.min(label as usize)];
     }
+}
+
+/// A short table is shuffled instead of gathered from, where vectors are wide enough for that to
+/// pay. Returns the number of labels done.
+#[simd]
+fn look_up_in_registers<S: Simd>(simd: S, table: &[f32], labels: &[u32], output: &mut [f32]) -> usize {
+    const WIDTH: usize = 16;
+    let mut padded = [0.0; 8 * WIDTH];
+    if S::f32s::LEN != WIDTH || table.len() > padded.len() {
+        return 0;
+    }
+    padded[..table.len()].copy_from_slice(table);
+    let parts = &padded.as_chunks::<{ 2 * WIDTH }>().0[..table.len().div_ceil(2 * WIDTH)];
+    for (labels, output) in labels.chunks_exact(WIDTH).zip(output.chunks_exact_mut(WIDTH)) {
+        let labels = u32x16::from_slice(simd, labels);
+        let bytes = ((labels & 31) * 0x0404_0404 + 0x0302_0100).to_bytes();
+        let mut found = f32x16::splat(simd, 0.0);
+        for (nth, part) in (0..).zip(parts) {
+            let [low, high] = [&part[..WIDTH], &part[WIDTH..]];
+            let picked = f32x16::from_slice(simd, low).concat_swizzle_dyn(f32x16::from_slice(simd, high), bytes);
+            found = (labels >> 5).simd_eq(nth).select(picked, found);
+        }
+        found.store_slice(output);
+    }
+    labels.len() / WIDTH * WIDTH
 }
 
 /// Loosens bounds after the centres moved, and selects the rows whose label is now in doubt.

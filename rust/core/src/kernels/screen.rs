@@ -93,6 +93,22 @@ pub struct Scan {
 }
 
 impl Scan {
+    /// The positions among the first `rows` where rounding leaves the nearest centre in doubt.
+    #[inline(always)]
+    pub fn close_calls(&self, rows: usize) -> Vec<usize> {
+        let doubts = || self.rest[..rows].iter().zip(&self.upper).map(|(rest, upper)| rest <= upper);
+        // There are seldom any, and this first look vectorizes.
+        if !doubts().fold(false, |any, doubt| any | doubt) {
+            return Vec::new();
+        }
+        doubts().enumerate().filter_map(|(at, doubt)| doubt.then_some(at)).collect()
+    }
+
+    /// The groups that may hold the nearest centre of the row at `at`.
+    pub fn open_groups(&self, at: usize, groups: usize) -> impl Iterator<Item = usize> {
+        (0..groups).filter(move |&group| self.lower(group)[at] <= self.upper[at])
+    }
+
     /// Lower bounds for all the centres in the `nth` group scanned.
     #[inline]
     pub fn lower(&self, nth: usize) -> &[f32] {

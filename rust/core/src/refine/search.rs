@@ -24,11 +24,11 @@ pub fn search(
     rng: &mut Rng,
 ) -> Result<Matrix> {
     // The budget is in units of one brute-force iteration over all rows, as a plain k-means does it.
-    let iteration = (data.len() * (20 + k + k * data.dims() / 256)).max(100_000);
+    let iteration = (data.len() * (20 + k + k * data.dims() / 256)) + 10_000;
     let (budget, points_a_cluster, least_points) = match effort {
         Effort::Fast => (iteration, 40, 4_000),
         Effort::Balanced => {
-            (crate::tune("BU", 60.0) as usize * iteration, 100, crate::tune("LP", 3000.0) as usize)
+            (60 * iteration, 100, 1000)
         }
         Effort::Best => (600 * iteration, 400, 40_000),
     };
@@ -44,7 +44,7 @@ pub fn search(
     let descend = |ctx: &Context, start: Option<Matrix>, budget: usize, rng: &mut Rng| {
         let start = start.map_or_else(|| seed(&ctx.part(0.0, 0.2), data, k, rng), Ok)?;
         let breaths = Breaths {
-            depth: (k / crate::tune("DK", 10.0) as usize).max(crate::tune("DM", 8.0) as usize),
+            depth: (k / 3).clamp(3, 8).max(k / 10),
             gain: crate::tune("GA", 1e-4),
             stop,
             budget,

@@ -3,7 +3,7 @@
 
 use super::{Changes, Move, Pass, Strategy};
 use crate::kernels::bounds::{Selection, look_up, loosen, select_at_most};
-use crate::kernels::{Level, Scan, Screen, TILE_ROWS, dot, squared_distance};
+use crate::kernels::{Level, Scan, Screen, TILE_ROWS, dot, set_bits, squared_distance};
 use crate::nearest::{BATCH, decide};
 use crate::{Context, Matrix, Result};
 
@@ -18,6 +18,23 @@ struct Layout {
     group_of: Vec<u32>,
     size: usize,
     count: usize,
+}
+
+impl Layout {
+    fn members(&self, group: usize) -> impl Iterator<Item = usize> {
+        self.order[group * self.size..].iter().take(self.size).map(|&center| center as usize)
+    }
+}
+
+/// Writes each value to its row. `rows` must rise.
+#[inline(always)]
+fn scatter<T: Copy>(values: &[T], rows: &[u32], output: &mut [T]) {
+    let span = rows[0] as usize..rows[rows.len() - 1] as usize + 1;
+    if span.len() == rows.len() {
+        output[span].copy_from_slice(&values[..rows.len()]);
+    } else {
+        rows.iter().zip(values).for_each(|(&row, &value)| output[row as usize] = value);
+    }
 }
 
 impl Groups {
@@ -126,7 +143,7 @@ impl Shard<'_> {
             return Changes { moves: Vec::new(), cost: rows * full_cost, ..self.changes };
         };
         let (mut own_drift, mut doubtful) = (vec![0.0; stride], Selection::default());
-        look_up(drift, self.labels, &mut own_drift);
+        look_up(self.level, drift, self.labels, &mut own_drift);
         let bounds = (&mut self.bounds.upper[..], &mut self.bounds.lower[..]);
         let pairs = loosen(self.level, bounds, &own_drift, group_drift, &mut doubtful);
         let doubtful = doubtful.offsets();
@@ -144,42 +161,47 @@ impl Shard<'_> {
 
     /// Measures the rows against every centre.
     fn scan_all(&mut self, rows: &[u32]) {
-        let (stride, groups) = (self.bounds.upper.len(), self.layout.count);
-        let record = self.pass.drift.is_some();
-        let mut close_calls = Vec::new();
+        let (layout, stride, first_pass) = (self.layout, self.bounds.upper.len(), self.pass.drift.is_none());
         for batch in rows.chunks(BATCH) {
-            self.screen.scan(self.pass.data, self.base, batch, 0..groups, &mut self.scan);
-            let (scan, Bounds { upper, lower }) = (&self.scan, &mut *self.bounds);
-            if groups > 1 {
+            self.screen.scan(self.pass.data, self.base, batch, 0..layout.count, &mut self.scan);
+            let (scan, len) = (&mut self.scan, batch.len());
+            if layout.count > 1 {
+                scan.slot[..len].iter_mut().for_each(|slot| *slot = layout.order[*slot as usize]);
+            }
+            for at in scan.close_calls(len) {
+                let open = scan.open_groups(at, layout.count).flat_map(|group| layout.members(group));
+                let verdict = decide(self.pass.data, self.base + batch[at] as usize, self.pass.centers, open);
+                self.changes.tied |= verdict.tied;
+                scan.next[at] = scan.lower(layout.group_of[verdict.label as usize] as usize)[at];
+                scan.slot[at] = verdict.label;
+            }
+
+            let (found, Bounds { upper, lower }) = (&scan.slot[..len], &mut *self.bounds);
+            scatter(&scan.upper, batch, upper);
+            if layout.count == 1 {
+                scatter(&scan.next, batch, lower);
+            } else {
                 for (group, column) in lower.chunks_exact_mut(stride).enumerate() {
-                    batch
-                        .iter()
-                        .zip(scan.lower(group))
-                        .for_each(|(&row, &l)| column[row as usize] = l);
+                    scatter(scan.lower(group), batch, column);
+                }
+                for ((&row, &label), &next) in batch.iter().zip(found).zip(&scan.next) {
+                    lower[layout.group_of[label as usize] as usize * stride + row as usize] = next;
                 }
             }
-            // Moves are noted without a branch, which would be hard to predict.
-            let (mut moves, mut moved) = ([Move { offset: 0, from: 0 }; BATCH], 0);
-            let found = scan.slot.iter().zip(&scan.upper).zip(scan.next.iter().zip(&scan.rest));
-            for (at, (&offset, ((&slot, &most), (&next, &rest)))) in
-                batch.iter().zip(found).enumerate()
-            {
-                let (row, label) = (offset as usize, self.layout.order[slot as usize]);
-                let group = self.layout.group_of[label as usize] as usize;
-                upper[row] = most;
-                if rest <= most {
-                    lower[group * stride + row] = scan.lower(group)[at];
-                    close_calls.push(offset);
-                    continue;
-                }
-                lower[group * stride + row] = next;
-                let from = std::mem::replace(&mut self.labels[row], label);
-                moves[moved % BATCH] = Move { offset, from };
-                moved += usize::from(from != label);
+            if first_pass {
+                scatter(found, batch, self.labels);
+                continue;
             }
-            self.changes.moves.extend_from_slice(&moves[..if record { moved } else { 0 }]);
+            // Comparing a run of rows at a time leaves few branches to mispredict.
+            for (offsets, found) in batch.chunks(TILE_ROWS).zip(found.chunks(TILE_ROWS)) {
+                let differs = |(&row, &label): (&u32, &u32)| u32::from(self.labels[row as usize] != label);
+                let moved = offsets.iter().zip(found).rev().map(differs).fold(0, |bits, bit| 2 * bits + bit);
+                for lane in set_bits(moved) {
+                    let from = std::mem::replace(&mut self.labels[offsets[lane] as usize], found[lane]);
+                    self.changes.moves.push(Move { offset: offsets[lane], from });
+                }
+            }
         }
-        close_calls.into_iter().for_each(|offset| self.decide(offset));
     }
 
     /// Measures each row against its own group, which tightens its upper bound, and then against
@@ -255,9 +277,8 @@ impl Shard<'_> {
     /// whichever wins.
     fn decide(&mut self, offset: u32) {
         let (row, Bounds { upper, lower }) = (offset as usize, &*self.bounds);
-        let groups = self.layout.order.chunks(self.layout.size).enumerate();
-        let open = groups.filter(|(group, _)| lower[group * upper.len() + row] <= upper[row]);
-        let candidates = open.flat_map(|(_, centers)| centers).map(|&center| center as usize);
+        let open = (0..self.layout.count).filter(|group| lower[group * upper.len() + row] <= upper[row]);
+        let candidates = open.flat_map(|group| self.layout.members(group));
         let verdict = decide(self.pass.data, self.base + row, self.pass.centers, candidates);
         self.changes.tied |= verdict.tied;
         self.relabel(offset, verdict.label);

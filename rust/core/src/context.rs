@@ -216,8 +216,10 @@ pub fn chunk_rows(rows: usize, row_cost: usize) -> usize {
     const CHUNK_COST: usize = 1_000_000;
     const MOST_CHUNKS: usize = 4096;
     let target = (CHUNK_COST / row_cost.max(1)).clamp(64, 4096);
+    // A few costly rows are still worth sharing out.
+    let least = (rows.saturating_mul(row_cost) / (2 * COST_PER_THREAD)).min(rows / 256).min(4);
     // Counts with small factors divide evenly among the usual numbers of threads.
-    let count = match rows.div_ceil(target) {
+    let count = match rows.div_ceil(target).max(least) {
         few @ 0..=8 => few.next_power_of_two(),
         many => many.next_multiple_of(8).min(MOST_CHUNKS),
     };

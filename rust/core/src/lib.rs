@@ -34,7 +34,3 @@ pub use matrix::Matrix;
 pub use metric::Metric;
 pub use partition::Partition;
 pub use sampling::Rng;
-
-pub fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}

@@ -40,7 +40,7 @@ pub struct Codes {
 impl Codes {
     /// Whether rows this long are worth coding, and short enough for it.
     pub fn suit(dims: usize) -> bool {
-        (64..=100_000).contains(&dims)
+        (48..=100_000).contains(&dims)
     }
 
     pub fn bytes_per_row(dims: usize) -> usize {

@@ -8,13 +8,14 @@ use crate::kernels::{Frame, Scan, Screen, squared_distance};
 use crate::nearest::BATCH;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
+/// A breath that lowers the error by no more than this share has failed.
+const LEAST_GAIN: f64 = 1e-4;
+
 /// How a search spends its time.
 #[derive(Debug, Clone, Copy)]
 pub struct Breaths {
     /// How many centres the first breath adds. Each failed breath makes the next one shallower.
     pub depth: usize,
-    /// The share by which a breath must lower the error not to count as failed.
-    pub gain: f64,
     /// When each of the inner Lloyd runs stops.
     pub stop: Stop,
     /// No breath begins once this many nanoseconds of work are counted.
@@ -40,7 +41,7 @@ pub fn breathe(
         let fit = attempt(ctx, data, breathe_out(ctx, data, &grown.partition, k)?, breaths.stop)?;
         cost += grown.cost + fit.cost + data.len() * Screen::row_cost(data.dims(), k);
         let gain = 1.0 - fit.partition.inertia() / best.partition.inertia();
-        if gain <= breaths.gain {
+        if gain <= LEAST_GAIN {
             depth -= depth.div_ceil(4);
         }
         current = fit.partition.clone();

@@ -38,9 +38,6 @@ pub fn evolve(
         for child in children {
             let child = child?;
             spent += child.cost;
-            if std::env::var("DBG").is_ok() {
-                eprintln!("child {}", child.cost);
-            }
             let error = child.partition.inertia();
             if error < worst && before.iter().all(|old| (old - error).abs() > 1e-6 * error) {
                 members.push(child.partition);

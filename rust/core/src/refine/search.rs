@@ -7,106 +7,71 @@ use super::kmeans::{Attempt, Stop};
 use super::population::{evolve, polish};
 use crate::init::plus_plus::{default_trials, plus_plus};
 use crate::sampling::{self, draw_rows};
-use crate::summary::condense;
+use crate::summary::{condense, sample};
 use crate::{Context, Data, Effort, Matrix, Result, Rng};
 
+/// Many rough descents find better optima than a few exact ones in the same time.
+const ROUGHLY: Stop = Stop { max_iter: 50, tol: 0.0, moved_share: 0.015 };
 /// Centres from fewer rows each than this gain noticeably from Hartigan's moves.
 const FEW_ROWS_A_CLUSTER: usize = 2000;
 
 /// Near-optimal centres, found from `start` or else from k-means++. Large data is searched in
 /// summary, so follow this with Lloyd's algorithm on all rows.
-pub fn search(
-    ctx: &Context,
-    data: &Data,
-    k: usize,
-    start: Option<Matrix>,
-    effort: Effort,
-    rng: &mut Rng,
-) -> Result<Matrix> {
-    // The budget is in units of one brute-force iteration over all rows, as a plain k-means does it.
-    let iteration = (data.len() * (20 + k + k * data.dims() / 256)) + 10_000;
-    let (budget, points_a_cluster, least_points) = match effort {
-        Effort::Fast => (iteration, 40, 4_000),
-        Effort::Balanced => {
-            (60 * iteration, 100, 1000)
-        }
-        Effort::Best => (600 * iteration, 400, 40_000),
+pub fn search(ctx: &Context, data: &Data, k: usize, start: Option<Matrix>, effort: Effort, rng: &mut Rng) -> Result<Matrix> {
+    // Budgets are in units of about one brute-force iteration over all rows.
+    let iteration = data.len() * (20 + k + k * data.dims() / 256) + 10_000;
+    // The boundary of a cluster takes more points to trace in more dimensions.
+    let traced = k * (30 + 10 * data.dims().min(7));
+    let (budget, size, most_founders) = match effort {
+        Effort::Fast => (iteration, (8 * k).max(4000), 1),
+        Effort::Balanced => (60 * iteration, traced.max(1000), 6),
+        Effort::Best => (600 * iteration, (4 * traced).max(40_000), 16),
     };
-    let size = (points_a_cluster * k).max(least_points);
-    let summary = (data.len() > 2 * size).then(|| condense(ctx, data, size, rng)).transpose()?;
+    // Clumps cost a search for each row, which is too much for a quantizer's many centres.
+    let summarize = if effort == Effort::Fast && k > 256 { sample } else { condense };
+    let summary = (data.len() > 2 * size).then(|| summarize(ctx, data, size, rng)).transpose()?;
     let data = &summary.as_ref().map_or(*data, |summary| summary.as_data());
-
-    let stop = Stop {
-        moved_share: crate::tune("MS", 0.015),
-        ..Stop::after(crate::tune("MI", 50.0) as usize)
-    };
-    let thorough = effort > Effort::Fast && data.len() < FEW_ROWS_A_CLUSTER * k;
-    let descend = |ctx: &Context, start: Option<Matrix>, budget: usize, rng: &mut Rng| {
-        let start = start.map_or_else(|| seed(&ctx.part(0.0, 0.2), data, k, rng), Ok)?;
-        let breaths = Breaths {
-            depth: (k / 3).clamp(3, 8).max(k / 10),
-            gain: crate::tune("GA", 1e-4),
-            stop,
-            budget,
-        };
-        let fit = breathe(&ctx.part(0.2, 1.0), data, start, breaths, rng)?;
-        if !thorough {
-            return Ok(fit);
-        }
-        let polished = polish(ctx, data, fit.partition.centers, stop)?;
-        Ok(Attempt { cost: fit.cost + polished.cost, ..polished })
-    };
-    if effort == Effort::Fast {
-        return Ok(descend(ctx, start, budget, rng)?.partition.centers);
+    if most_founders == 1 {
+        return Ok(descend(ctx, data, k, start, budget, rng)?.partition.centers);
     }
-    let share = (budget as f64 / crate::tune("SH", 2.5)) as usize
-        / if effort == Effort::Best { 8 } else { 1 };
+
+    let share = budget * 2 / 5 / if effort == Effort::Best { 8 } else { 1 };
     let found = |starts: Vec<Option<Matrix>>, rng: &mut Rng| -> Result<Vec<Attempt>> {
         let seeded: Vec<_> = starts.into_iter().map(|start| (start, rng.random())).collect();
-        let descend = |(start, seed)| descend(&ctx.quiet(), start, share, &mut sampling::rng(seed));
-        ctx.map(seeded, iteration, descend)?.into_iter().collect()
+        let founders = ctx.map(seeded, budget, |(start, seed)| {
+            let rough = descend(&ctx.part(0.0, 0.5), data, k, start, share, &mut sampling::rng(seed))?;
+            if data.len() >= FEW_ROWS_A_CLUSTER * k {
+                return Ok(rough);
+            }
+            let fine = polish(ctx, data, rough.partition.centers, ROUGHLY)?;
+            Ok(Attempt { cost: rough.cost + fine.cost, ..fine })
+        })?;
+        founders.into_iter().collect()
     };
+    let spent = |founders: &[Attempt]| founders.iter().map(|founder| founder.cost).sum::<usize>();
     let mut founders = found(vec![start, None], rng)?;
     let errors = [0, 1].map(|nth| founders[nth].partition.inertia());
-    // Two searches that end within a hundredth of one cluster's error have found the same optimum.
+    // Two descents that end within a hundredth of one cluster's error have found the same optimum.
     let agreed = (errors[0] - errors[1]).abs() * k as f64 <= 0.01 * errors[0];
-    let mut spent = founders[0].cost + founders[1].cost;
-    let left = if agreed && effort < Effort::Best { 0 } else { budget.saturating_sub(spent) };
-    ctx.report(1, 4)?;
-    founders.extend(found(
-        vec![
-            None;
-            2 * (left / 2 / spent).min(if effort == Effort::Best {
-                7
-            } else {
-                crate::tune("PS", 2.0) as usize
-            })
-        ],
-        rng,
-    )?);
-    spent = founders.iter().map(|fit| fit.cost).sum();
-    if std::env::var("DBG").is_ok() {
-        eprintln!("cost {}", spent);
-    }
-    let members = founders.into_iter().map(|fit| fit.partition).collect();
-    Ok(evolve(
-        &ctx.part(0.5, 1.0),
-        data,
-        members,
-        stop,
-        left.min(budget.saturating_sub(spent)),
-        rng,
-    )?
-    .centers)
+    let budget = if agreed && effort < Effort::Best { 0 } else { budget };
+    let affordable_pairs = budget.saturating_sub(spent(&founders)) / 2 / spent(&founders);
+    founders.extend(found(vec![None; (2 * affordable_pairs).min(most_founders - 2)], rng)?);
+    let left = budget.saturating_sub(spent(&founders));
+    let members = founders.into_iter().map(|founder| founder.partition).collect();
+    Ok(evolve(&ctx.part(0.5, 1.0), data, members, ROUGHLY, left, rng)?.centers)
 }
 
-/// k-means++ reads its rows once for every centre, so with many centres it gets a sample.
+fn descend(ctx: &Context, data: &Data, k: usize, start: Option<Matrix>, budget: usize, rng: &mut Rng) -> Result<Attempt> {
+    let start = start.map_or_else(|| seed(&ctx.part(0.0, 0.2), data, k, rng), Ok)?;
+    let depth = (k / 3).clamp(3, 8).max(k / 10);
+    breathe(&ctx.part(0.2, 1.0), data, start, Breaths { depth, stop: ROUGHLY, budget }, rng)
+}
+
+/// k-means++ reads its rows once for every centre, so it gets a sample.
 fn seed(ctx: &Context, data: &Data, k: usize, rng: &mut Rng) -> Result<Matrix> {
-    let size = (crate::tune("SS", 16.0) as usize * k).max(crate::tune("SM", 3000.0) as usize);
-    let sample = (data.len() > 2 * size)
-        .then(|| crate::summary::sample(ctx, data, size, rng))
-        .transpose()?;
-    let rows = &sample.as_ref().map_or(*data, |sample| sample.as_data());
+    let size = (8 * k).max(3000);
+    let few = (data.len() > 2 * size).then(|| sample(ctx, data, size, rng)).transpose()?;
+    let rows = &few.as_ref().map_or(*data, |few| few.as_data());
     let mut centers = rows.gather(plus_plus(ctx, rows, k, default_trials(k), rng)?);
     // If the rows ran out, Lloyd's algorithm will move these repeats to where they are needed.
     let repeats = data.gather(draw_rows(ctx, data, k - centers.len(), rng)?);

@@ -47,8 +47,7 @@ impl Strategy for Elkan {
             centers: Codes::of_centers(level, pass.frame, pass.centers),
             screen: OnceLock::new(),
             drift: drift.iter().map(|&length| Ticks::above(length)).collect(),
-            foresight: drift.iter().sum::<f32>() / k as f32
-                * (crate::tune("FS", 200.0) as f32 / k as f32).min(crate::tune("FM", 6.0) as f32),
+            foresight: drift.iter().sum::<f32>() / k as f32 * (400.0 / k as f32).min(8.0),
         };
         self.shards.resize_with(labels.len().div_ceil(pass.shard_rows), Bounds::default);
         let shards = self.shards.iter_mut().zip(labels.chunks_mut(pass.shard_rows)).enumerate();
@@ -131,7 +130,7 @@ impl Shard<'_> {
         before[..tile.labels.len()].copy_from_slice(tile.labels);
         set_bits(tile.doubtful).for_each(|lane| self.tighten(&mut tile, lane));
         let dims = self.round.pass.data.dims();
-        let (pair_cost, tile_cost) = (5 + dims / 48, 20 * Screen::row_cost(dims, tile.lower.len()));
+        let (pair_cost, tile_cost) = (16 + dims / 24, 20 * Screen::row_cost(dims, tile.lower.len()));
         if first_pass || self.find_contenders(&tile, self.round.foresight) * pair_cost > tile_cost {
             self.measure_tile(&mut tile);
             self.changes.cost += tile_cost;

@@ -75,17 +75,15 @@ impl Plan {
     /// are never refused.
     fn choose(data: &Data, k: usize) -> Self {
         let (dims, budget) = (data.dims(), data.memory_budget());
-        if let Ok(plan) = std::env::var("QF_PLAN") {
-            return if plan == "e" { Self::Elkan } else { Self::Groups(plan.parse().unwrap()) };
-        }
         if data.is_sparse() {
             return Self::Plain;
         }
-        if Codes::suit(dims) && k > 2 && Self::Elkan.bytes(data, k) <= budget {
+        // Choosing pairs one by one pays when a row is slow to fetch, or has much work to skip.
+        if Codes::suit(dims) && (dims >= 256 || k * dims >= 10_000) && Self::Elkan.bytes(data, k) <= budget {
             return Self::Elkan;
         }
         // A group must hold enough work to repay gathering a row for it.
-        let useful = k / (16 + 128 / dims);
+        let useful = if k < 150 { 1 } else { k / 48 };
         let affordable = (budget / (4 * data.len())).saturating_sub(1);
         Self::Groups(useful.min(affordable).clamp(1, 32))
     }
@@ -208,7 +206,7 @@ impl<'a> Engine<'a> {
     fn new(data: &'a Data<'a>, centers: Matrix, plan: Plan) -> Self {
         let row_cost = Screen::row_cost(data.dims(), centers.len());
         // Most passes skip most rows, and a shard must leave enough of them to fill tiles.
-        let shard_rows = chunk_rows(data.len(), row_cost / 16);
+        let shard_rows = chunk_rows(data.len(), (row_cost / 16).max(data.row_cost()));
         let strategy: Box<dyn Strategy> = match plan {
             Plan::Groups(count) => Box::new(Groups::new(&centers, count)),
             Plan::Elkan => Box::new(Elkan::default()),

@@ -44,7 +44,7 @@ def private_bytes():
 
 
 def measure(path, mapped, options):
-    """The peak private memory of a first run, and the seconds of a run that nothing watches."""
+    """The peak private memory of a first run, and the mean seconds of runs that nothing watches."""
     X = np.load(path, mmap_mode="r" if mapped else None)
     qframe.run(X[:500], **options)
     before = peak = private_bytes()
@@ -53,9 +53,11 @@ def measure(path, mapped, options):
     while fit.is_alive():
         peak = max(peak, private_bytes())
         time.sleep(0.001)
-    start = time.perf_counter()
-    qframe.run(X, **options)
-    return time.perf_counter() - start, peak - before
+    # The number of iterations depends on the start, so take several.
+    seeds, start = range(1 if mapped else 5), time.perf_counter()
+    for seed in seeds:
+        qframe.run(X, random_state=seed, **options)
+    return (time.perf_counter() - start) / len(seeds), peak - before
 
 
 def measure_alone(*arguments):
@@ -74,7 +76,8 @@ def in_memory(folder):
                 measure_alone(path, False, options) for path in (small, large)
             )
             print(
-                f"| {name} | {d} | {short * 1e3:.0f} | {long * 1e3:.0f} | {long / short:.1f}x | {extra / 1e6:.0f} |"
+                f"| {name} | {d} | {short * 1e3:.0f} | {long * 1e3:.0f} "
+                f"| {long / short:.1f}x | {extra / 1e6:.0f} |"
             )
 
 

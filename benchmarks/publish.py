@@ -16,7 +16,9 @@ _SLOT = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 def family(record, name):
     cases = {case.partition("["): row for case, row in record.items()}
-    return {label.rstrip("]") or name: row for (stem, _, label), row in cases.items() if stem == name}
+    return {
+        label.rstrip("]") or name: row for (stem, _, label), row in cases.items() if stem == name
+    }
 
 
 def milliseconds(seconds):
@@ -34,7 +36,8 @@ def table(rows):
         lines.append([case, ours, row["peer"], theirs, f"{row['ratio']:.1f}×", *scores])  # noqa: RUF001
     text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     if len(rows) > 3:
-        text += f"\nGeometric mean of the ratios: {geometric_mean(row['ratio'] for row in rows.values()):.1f}.\n"
+        mean = geometric_mean(row["ratio"] for row in rows.values())
+        text += f"\nGeometric mean of the ratios: {mean:.1f}.\n"
     return text
 
 
@@ -43,7 +46,9 @@ def chart(rows):
     figure = Figure(figsize=(7, 3.6), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh([case for case, _ in rows], [row["ratio"] for _, row in rows], color="#3b6ea8")
-    axes.bar_label(bars, [f"{row['ratio']:.1f} ({row['peer']})" for _, row in rows], padding=3, size=8)
+    axes.bar_label(
+        bars, [f"{row['ratio']:.1f} ({row['peer']})" for _, row in rows], padding=3, size=8
+    )
     axes.axvline(1, color="0.3", linewidth=0.8)
     axes.margins(x=0.3)
     axes.set(xlabel="times faster than the fastest peer", title="Exact Lloyd from the same start")
@@ -54,7 +59,10 @@ def chart(rows):
 def main():
     record, page = json.loads(RECORD.read_text()), DOCS / "performance.md"
     text = page.read_text(encoding="utf-8")
-    page.write_text(_SLOT.sub(lambda m: f"{m[1]}\n{table(family(record, m[2]))}\n{m[3]}", text), encoding="utf-8")
+    page.write_text(
+        _SLOT.sub(lambda m: f"{m[1]}\n{table(family(record, m[2]))}\n{m[3]}", text),
+        encoding="utf-8",
+    )
     chart(family(record, "lloyd"))
 
 

@@ -6,10 +6,12 @@ Run `python -m benchmarks.sweep`. It prints the cells from the worst ratio up.
 import argparse
 import itertools
 import time
+import warnings
 from statistics import geometric_mean
 
 import numpy as np
 from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 
 import qframe
 
@@ -55,6 +57,7 @@ def cells(most_work):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--most-work", type=float, default=4e10, help="limits the size of a cell")
+    warnings.simplefilter("ignore", ConvergenceWarning)
     results = []
     for n, d, k, max_iter in sorted(set(cells(parser.parse_args().most_work))):
         for dtype, clustered in itertools.product((np.float32, np.float64), (True, False)):

@@ -129,7 +129,7 @@ class TestOnACluster:
             os._exit(1)
 
         def light(stage, fraction):
-            if stage == "kmeans" and fraction > 0 and not lit:
+            if stage == "kmeans" and not lit:
                 lit.append(True)
                 fuse.touch()
 

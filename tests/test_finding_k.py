@@ -79,7 +79,7 @@ def test_a_far_outlier_gets_its_own_centre_and_spoils_no_other(run, k):
     ids=["ratings", "one rating", "flags", "counts", "repeated column", "balance_scale"],
 )
 def test_a_lattice_is_not_taken_for_clusters(run, lattice):
-    assert run(lattice(np.random.default_rng(0))).n_clusters == 1
+    assert {run(lattice(np.random.default_rng(seed))).n_clusters for seed in range(5)} == {1}
 
 
 @pytest.mark.parametrize(

@@ -38,9 +38,7 @@ def finish(problem: Problem, outcome: Outcome, *, renumber: bool, reseed: bool) 
         partition, origins = _native.sort_by_size(problem, partition)
     if reseed and partition.has_empty:
         used = np.flatnonzero(partition.sizes)
-        warn(
-            f"only {len(used)} of the {len(outcome.centers)} centres have rows; the rest are dropped"
-        )
+        warn(f"only {len(used)} of the {len(outcome.centers)} centres have rows and are kept")
         origins = used if origins is None else origins[used]
         partition = _native.assign(problem, partition.centers[used], squared)
     if medoids is not None and origins is not None:

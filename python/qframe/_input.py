@@ -187,5 +187,5 @@ def read_centers(centers: Any, n_columns: int, name: str = "centers") -> Floats:
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
     """A view of `array` that cannot be written through."""
     view = array.view()
-    view.setflags(False)
+    view.setflags(write=False)
     return view

@@ -98,7 +98,8 @@ def _unit_vectors(places: Rows) -> Floats:
 
 def _places(vectors: Floats) -> Floats:
     x, y, z = vectors.T
-    return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+    places: Floats = np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+    return places
 
 
 def _embed(problem: Problem) -> Floats:

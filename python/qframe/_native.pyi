@@ -6,6 +6,39 @@ from numpy.typing import NDArray
 from qframe._contract import Problem
 from qframe._types import Floats, Indices, Labels, Rows
 
+__all__ = [
+    "SIMD",
+    "Centers",
+    "Dataset",
+    "Partition",
+    "assign",
+    "checked_centers",
+    "data_mass",
+    "default_threads",
+    "distinct_rows",
+    "draw_rows",
+    "fill_empty",
+    "find_clusters",
+    "is_mapped",
+    "kmeans_plusplus",
+    "kmedoids",
+    "lloyd",
+    "means",
+    "measure",
+    "moments",
+    "nearest_rows",
+    "pso_ga",
+    "qho_centers",
+    "rescale",
+    "s_kmeans",
+    "search_centers",
+    "silhouette",
+    "sort_by_size",
+    "spreads",
+    "summarize",
+    "take_rows",
+]
+
 SIMD: str
 
 @final

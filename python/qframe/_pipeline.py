@@ -92,9 +92,7 @@ class Pipeline:
         problem, k = self.problem, self.problem.n_clusters
         distinct = _native.distinct_rows(problem, (k or 1) + 1)
         if k is not None and len(distinct) < k:
-            warn(
-                f"X has only {len(distinct)} distinct rows, so it cannot have {k} clusters"
-            )
+            warn(f"X has only {len(distinct)} distinct rows, so it cannot have {k} clusters")
         elif given is not None:
             return Outcome(_native.checked_centers(problem, given), {}, {})
         elif step is not None and len(distinct) > (k or 1):

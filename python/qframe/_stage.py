@@ -84,7 +84,7 @@ class Stage:
             raise TypeError(f"the {self} needs dense input, but X is sparse")
 
     def needs_coordinates(self, metric: str) -> bool:
-        """Whether it can serve `metric` only on Euclidean coordinates that stand in for the rows."""
+        """Whether it can serve `metric` only on Euclidean stand-ins for the rows."""
         metrics = self.capabilities.metrics
         stand_in = metric not in MEAN_METRICS and metric not in metrics
         return stand_in and self.kind == "initializer" and "euclidean" in metrics
@@ -118,6 +118,9 @@ class Stage:
         if len(centers) > n_rows or k not in (None, len(centers)):
             wanted = f"at most {n_rows}" if k is None else k
             raise ValueError(f"it has {len(centers)} centres instead of {wanted}")
+        if problem.metric == "cosine" and not centers.any(axis=1).all():
+            # Opposite rows have a mean of zero, and then any direction is as near as any other.
+            centers[~centers.any(axis=1)] = _native.take_rows(problem, np.zeros(1, np.int64))
         centers = _native.checked_centers(problem, centers)
         row_details = {name: np.asarray(value) for name, value in solution.row_details.items()}
         if any(value.shape[:1] != (n_rows,) for value in row_details.values()):

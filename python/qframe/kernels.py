@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 # With no `tol`, Lloyd's algorithm stops when no more than this share of the rows changes cluster.
-SETTLED_SHARE = {"fast": 5e-3, "balanced": 1e-4, "best": 0.0}
+SETTLED_SHARE = {"fast": 3e-3, "balanced": 1e-4, "best": 0.0}
 
 
 class Summary(NamedTuple):
@@ -115,7 +115,7 @@ def lloyd(
     """Run Lloyd's algorithm. A refiner can return the result as it is.
 
     `max_iter` and `tol` mean what they do in scikit-learn, and `tol=0` stops when no label changes.
-    With no `tol`, it stops when at most one row in 10,000 does (200 for effort "fast"; none for
+    With no `tol`, it stops when at most 0.01% of the rows do (0.3% at effort "fast"; none at
     "best"), a rule that outliers and units cannot upset.
     """
     problem = _problem(problem)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import qframe
 
+import qframe
 from tests.cli.conftest import CENTERS, HEADER, LABELS, ROWS, cells_of, text, with_column
 
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
 from qframe.cli import delimited
 from qframe.cli.layout import Hints
-
 from tests.cli.conftest import (
     HEADER,
     LABELS,

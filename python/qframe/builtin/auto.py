@@ -39,7 +39,8 @@ def _on_dense_sample(problem: Problem) -> Solution:
     if n_rows > size:
         # A row's weight is spent on its chance of being drawn.
         chances = None if weights is None else weights / weights.sum()
-        rows, weights = np.unique(problem.rng.choice(n_rows, size, p=chances), return_counts=True)
+        rows, counts = np.unique(problem.rng.choice(n_rows, size, p=chances), return_counts=True)
+        weights = counts.astype(float)
         sample = problem.with_rows(problem.dataset.values[rows], weights)
         k = k and len(_native.distinct_rows(sample, k))
     if n_columns <= _MOST_AXES:

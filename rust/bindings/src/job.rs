@@ -1,7 +1,7 @@
 //! Runs core code without the GIL, while listening for Ctrl-C and reporting progress.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{LazyLock, OnceLock};
 use std::thread::available_parallelism;
 
@@ -114,8 +114,10 @@ pub fn to_python(error: Error) -> PyErr {
 /// `QFRAME_NUM_THREADS`, else `OMP_NUM_THREADS`, else the cores available.
 #[pyfunction]
 pub fn default_threads() -> usize {
-    static CORES: LazyLock<usize> = LazyLock::new(|| available_parallelism().map_or(1, usize::from));
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| available_parallelism().map_or(1, usize::from));
     // OpenMP allows a list, with one entry for each level of nesting.
-    let setting = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse::<NonZero<usize>>().ok();
+    let setting =
+        |name| std::env::var(name).ok()?.split(',').next()?.trim().parse::<NonZero<usize>>().ok();
     setting("QFRAME_NUM_THREADS").or_else(|| setting("OMP_NUM_THREADS")).map_or(*CORES, usize::from)
 }

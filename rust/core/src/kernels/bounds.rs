@@ -48,7 +48,12 @@ pub fn look_up(level: Level, table: &[f32], labels: &[u32], output: &mut [f32]) 
 /// A short table is shuffled instead of gathered from, where vectors are wide enough for that to
 /// pay. Returns the number of labels done.
 #[simd]
-fn look_up_in_registers<S: Simd>(simd: S, table: &[f32], labels: &[u32], output: &mut [f32]) -> usize {
+fn look_up_in_registers<S: Simd>(
+    simd: S,
+    table: &[f32],
+    labels: &[u32],
+    output: &mut [f32],
+) -> usize {
     const WIDTH: usize = 16;
     let mut padded = [0.0; 8 * WIDTH];
     if S::f32s::LEN != WIDTH || table.len() > padded.len() {
@@ -62,7 +67,8 @@ fn look_up_in_registers<S: Simd>(simd: S, table: &[f32], labels: &[u32], output:
         let mut found = f32x16::splat(simd, 0.0);
         for (nth, part) in (0..).zip(parts) {
             let [low, high] = [&part[..WIDTH], &part[WIDTH..]];
-            let picked = f32x16::from_slice(simd, low).concat_swizzle_dyn(f32x16::from_slice(simd, high), bytes);
+            let picked = f32x16::from_slice(simd, low)
+                .concat_swizzle_dyn(f32x16::from_slice(simd, high), bytes);
             found = (labels >> 5).simd_eq(nth).select(picked, found);
         }
         found.store_slice(output);

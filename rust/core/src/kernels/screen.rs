@@ -96,7 +96,8 @@ impl Scan {
     /// The positions among the first `rows` where rounding leaves the nearest centre in doubt.
     #[inline(always)]
     pub fn close_calls(&self, rows: usize) -> Vec<usize> {
-        let doubts = || self.rest[..rows].iter().zip(&self.upper).map(|(rest, upper)| rest <= upper);
+        let doubts =
+            || self.rest[..rows].iter().zip(&self.upper).map(|(rest, upper)| rest <= upper);
         // There are seldom any, and this first look vectorizes.
         if !doubts().fold(false, |any, doubt| any | doubt) {
             return Vec::new();

@@ -17,13 +17,20 @@ const FEW_ROWS_A_CLUSTER: usize = 2000;
 
 /// Near-optimal centres, found from `start` or else from k-means++. Large data is searched in
 /// summary, so follow this with Lloyd's algorithm on all rows.
-pub fn search(ctx: &Context, data: &Data, k: usize, start: Option<Matrix>, effort: Effort, rng: &mut Rng) -> Result<Matrix> {
+pub fn search(
+    ctx: &Context,
+    data: &Data,
+    k: usize,
+    start: Option<Matrix>,
+    effort: Effort,
+    rng: &mut Rng,
+) -> Result<Matrix> {
     // Budgets are in units of about one brute-force iteration over all rows.
-    let iteration = data.len() * (20 + k + k * data.dims() / 256) + 10_000;
+    let iteration = data.len() * (50 + k + k * data.dims() / 256) + 10_000;
     // The boundary of a cluster takes more points to trace in more dimensions.
     let traced = k * (30 + 10 * data.dims().min(7));
     let (budget, size, most_founders) = match effort {
-        Effort::Fast => (iteration, (8 * k).max(4000), 1),
+        Effort::Fast => (iteration / 2, (14 * k).max(2000), 1),
         Effort::Balanced => (60 * iteration, traced.max(1000), 6),
         Effort::Best => (600 * iteration, (4 * traced).max(40_000), 16),
     };
@@ -39,7 +46,8 @@ pub fn search(ctx: &Context, data: &Data, k: usize, start: Option<Matrix>, effor
     let found = |starts: Vec<Option<Matrix>>, rng: &mut Rng| -> Result<Vec<Attempt>> {
         let seeded: Vec<_> = starts.into_iter().map(|start| (start, rng.random())).collect();
         let founders = ctx.map(seeded, budget, |(start, seed)| {
-            let rough = descend(&ctx.part(0.0, 0.5), data, k, start, share, &mut sampling::rng(seed))?;
+            let rough =
+                descend(&ctx.part(0.0, 0.5), data, k, start, share, &mut sampling::rng(seed))?;
             if data.len() >= FEW_ROWS_A_CLUSTER * k {
                 return Ok(rough);
             }
@@ -61,7 +69,14 @@ pub fn search(ctx: &Context, data: &Data, k: usize, start: Option<Matrix>, effor
     Ok(evolve(&ctx.part(0.5, 1.0), data, members, ROUGHLY, left, rng)?.centers)
 }
 
-fn descend(ctx: &Context, data: &Data, k: usize, start: Option<Matrix>, budget: usize, rng: &mut Rng) -> Result<Attempt> {
+fn descend(
+    ctx: &Context,
+    data: &Data,
+    k: usize,
+    start: Option<Matrix>,
+    budget: usize,
+    rng: &mut Rng,
+) -> Result<Attempt> {
     let start = start.map_or_else(|| seed(&ctx.part(0.0, 0.2), data, k, rng), Ok)?;
     let depth = (k / 3).clamp(3, 8).max(k / 10);
     breathe(&ctx.part(0.2, 1.0), data, start, Breaths { depth, stop: ROUGHLY, budget }, rng)

@@ -79,7 +79,8 @@ impl Sample {
         for point in points.rows_mut() {
             point.iter_mut().zip(frame.origin()).for_each(|(v, o)| *v = (*v - o) * frame.scale());
             for (dim, step, rng) in &mut spreaders {
-                point[*dim] += (rng.random::<f64>() - 0.5) * *step * frame.scale();
+                // A triangle joins the levels by ramps. Steps would have dips at their corners.
+                point[*dim] += (rng.random::<f64>() - rng.random::<f64>()) * *step * frame.scale();
             }
         }
         let all = Group::new(members, points, weights);

@@ -130,7 +130,8 @@ impl Shard<'_> {
         before[..tile.labels.len()].copy_from_slice(tile.labels);
         set_bits(tile.doubtful).for_each(|lane| self.tighten(&mut tile, lane));
         let dims = self.round.pass.data.dims();
-        let (pair_cost, tile_cost) = (16 + dims / 24, 20 * Screen::row_cost(dims, tile.lower.len()));
+        let (pair_cost, tile_cost) =
+            (16 + dims / 24, 20 * Screen::row_cost(dims, tile.lower.len()));
         if first_pass || self.find_contenders(&tile, self.round.foresight) * pair_cost > tile_cost {
             self.measure_tile(&mut tile);
             self.changes.cost += tile_cost;

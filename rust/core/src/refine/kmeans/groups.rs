@@ -161,7 +161,8 @@ impl Shard<'_> {
 
     /// Measures the rows against every centre.
     fn scan_all(&mut self, rows: &[u32]) {
-        let (layout, stride, first_pass) = (self.layout, self.bounds.upper.len(), self.pass.drift.is_none());
+        let (layout, stride, first_pass) =
+            (self.layout, self.bounds.upper.len(), self.pass.drift.is_none());
         for batch in rows.chunks(BATCH) {
             self.screen.scan(self.pass.data, self.base, batch, 0..layout.count, &mut self.scan);
             let (scan, len) = (&mut self.scan, batch.len());
@@ -169,8 +170,10 @@ impl Shard<'_> {
                 scan.slot[..len].iter_mut().for_each(|slot| *slot = layout.order[*slot as usize]);
             }
             for at in scan.close_calls(len) {
-                let open = scan.open_groups(at, layout.count).flat_map(|group| layout.members(group));
-                let verdict = decide(self.pass.data, self.base + batch[at] as usize, self.pass.centers, open);
+                let open =
+                    scan.open_groups(at, layout.count).flat_map(|group| layout.members(group));
+                let verdict =
+                    decide(self.pass.data, self.base + batch[at] as usize, self.pass.centers, open);
                 self.changes.tied |= verdict.tied;
                 scan.next[at] = scan.lower(layout.group_of[verdict.label as usize] as usize)[at];
                 scan.slot[at] = verdict.label;
@@ -194,10 +197,17 @@ impl Shard<'_> {
             }
             // Comparing a run of rows at a time leaves few branches to mispredict.
             for (offsets, found) in batch.chunks(TILE_ROWS).zip(found.chunks(TILE_ROWS)) {
-                let differs = |(&row, &label): (&u32, &u32)| u32::from(self.labels[row as usize] != label);
-                let moved = offsets.iter().zip(found).rev().map(differs).fold(0, |bits, bit| 2 * bits + bit);
+                let differs =
+                    |(&row, &label): (&u32, &u32)| u32::from(self.labels[row as usize] != label);
+                let moved = offsets
+                    .iter()
+                    .zip(found)
+                    .rev()
+                    .map(differs)
+                    .fold(0, |bits, bit| 2 * bits + bit);
                 for lane in set_bits(moved) {
-                    let from = std::mem::replace(&mut self.labels[offsets[lane] as usize], found[lane]);
+                    let from =
+                        std::mem::replace(&mut self.labels[offsets[lane] as usize], found[lane]);
                     self.changes.moves.push(Move { offset: offsets[lane], from });
                 }
             }
@@ -277,7 +287,8 @@ impl Shard<'_> {
     /// whichever wins.
     fn decide(&mut self, offset: u32) {
         let (row, Bounds { upper, lower }) = (offset as usize, &*self.bounds);
-        let open = (0..self.layout.count).filter(|group| lower[group * upper.len() + row] <= upper[row]);
+        let open =
+            (0..self.layout.count).filter(|group| lower[group * upper.len() + row] <= upper[row]);
         let candidates = open.flat_map(|group| self.layout.members(group));
         let verdict = decide(self.pass.data, self.base + row, self.pass.centers, candidates);
         self.changes.tied |= verdict.tied;

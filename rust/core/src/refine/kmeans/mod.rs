@@ -79,7 +79,10 @@ impl Plan {
             return Self::Plain;
         }
         // Choosing pairs one by one pays when a row is slow to fetch, or has much work to skip.
-        if Codes::suit(dims) && (dims >= 256 || k * dims >= 10_000) && Self::Elkan.bytes(data, k) <= budget {
+        if Codes::suit(dims)
+            && (dims >= 256 || k * dims >= 10_000)
+            && Self::Elkan.bytes(data, k) <= budget
+        {
             return Self::Elkan;
         }
         // A group must hold enough work to repay gathering a row for it.
@@ -161,7 +164,7 @@ fn iterate(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<(Fit
     }
     let tied = changes.iter().any(|shard| shard.tied);
     let Engine { centers, labels, total_cost, .. } = engine;
-    let cost = total_cost + 3 * data.len() * data.row_cost();
+    let cost = total_cost + 3 * (data.len() + 50) * data.row_cost();
     let partition = Partition::measure(ctx, data, centers, labels, Objective::Squares)?;
     let partition = Partition { tied, ..partition }.fill_empty(ctx, data)?;
     Ok((Fit { partition, iterations, converged }, cost))
@@ -237,7 +240,7 @@ impl<'a> Engine<'a> {
         };
         let changes = self.strategy.assign(ctx, &pass, &mut self.labels)?;
         self.cost = changes.iter().map(|shard| shard.cost).sum();
-        self.total_cost += self.cost + 1000 + 3 * self.centers.values().len();
+        self.total_cost += self.cost + 2000 + self.centers.len() * (60 + 3 * self.data.dims());
         Ok(changes)
     }
 

@@ -100,7 +100,7 @@ proptest! {
         for (_, level) in available_levels() {
             let ctx = Context::new(1, None).with_level(level);
             prop_assert_eq!(nearest(&ctx, &data, &start).unwrap().0, naive_labels(&data, &start));
-            for plan in [Plan::Groups(1), Plan::Groups(3), Plan::Groups(32), Plan::Elkan] {
+            for plan in [Plan::Groups(1), Plan::Groups(3), Plan::Groups(32), Plan::Elkan, Plan::Plain] {
                 let mut engine = Engine::new(&data, start.clone(), plan);
                 for _ in 0..8 {
                     let changes = engine.assign(&ctx).unwrap();

@@ -20,6 +20,8 @@ _NUMBERS = (int, float, Real)
 
 def integer(name: str, value: Any, least: int = 1, most: int = _LARGEST_COUNT) -> int:
     """Return `value` as an int from `least` to `most`, or raise an error that names it."""
+    if type(value) is int and least <= value <= most:
+        return value
     if isinstance(value, _BOOLS) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {value!r}")
     number = operator.index(value)

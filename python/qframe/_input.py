@@ -13,6 +13,7 @@ from qframe import _native, _sparse
 from qframe._types import Floats, Rows
 
 _NATIVE_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
+_PLAIN = (np.ndarray, list, tuple)
 _BLOCK_VALUES = 1 << 20
 # A converted copy of a memory-mapped array goes to a temporary file from this size on.
 _SPILL_BYTES = 64 << 20
@@ -24,7 +25,7 @@ def read(X: Any, columns: Sequence[str] | None = None) -> tuple[Rows, tuple[str,
 
     A frame is read in the order of `columns` when that is given.
     """
-    if not isinstance(X, (np.ndarray, list, tuple)):
+    if not isinstance(X, _PLAIN):
         if _sparse.is_sparse(X):
             check_shape(X.shape, X)
             return _sparse.canonical(X, _exact_float(_real("X", np.empty(0, X.dtype)).dtype)), None
@@ -174,9 +175,9 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
 
 def read_centers(centers: Any, n_columns: int, name: str = "centers") -> Floats:
     """A float64 copy of some centres, of a checked shape. Native code checks their values."""
-    if not isinstance(centers, np.ndarray) and _sparse.is_sparse(centers):
-        centers = centers.toarray()
-    array = np.array(_real(name, np.asarray(centers)), dtype=np.float64, order="C")
+    if type(centers) is not np.ndarray:
+        centers = centers.toarray() if _sparse.is_sparse(centers) else np.asarray(centers)
+    array: Floats = _real(name, centers).astype(np.float64, "C")
     if array.size == 0:
         raise ValueError(f"{name} is empty: there are no centres")
     if array.ndim != 2 or array.shape[1] != n_columns:

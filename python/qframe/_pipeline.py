@@ -21,6 +21,7 @@ from qframe._types import Floats, Indices
 
 # Odd and unrelated to the bits of any seed, so each stage's stream is its own.
 _SEED_STEP = 0x9E3779B97F4A7C15
+_NO_DETAILS: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(slots=True)
@@ -132,6 +133,9 @@ class Pipeline:
 
     def report(self, kept: Indices | None, n_rows: int) -> Mapping[str, Mapping[str, Any]]:
         """The stages' details, read-only. The problem's rows are `kept` among `n_rows`."""
+
+        if not self.details:
+            return _NO_DETAILS
 
         def for_every_row(values: NDArray[Any]) -> NDArray[Any]:
             if kept is None:

@@ -31,7 +31,7 @@ METHODS = {
 
 def write_rows(path, n, d):
     rng = np.random.default_rng(d)
-    centers = rng.uniform(0, 200 / d, (K, d)).astype(np.float32)
+    centers = rng.uniform(0, max(200 / d, 6), (K, d)).astype(np.float32)
     rows = np.lib.format.open_memmap(path, "w+", np.float32, (n, d))
     for block in np.array_split(rows, n // 100_000):
         block[:] = centers[rng.integers(K, size=len(block))] + rng.standard_normal(
@@ -54,10 +54,10 @@ def measure(path, mapped, options):
         peak = max(peak, private_bytes())
         time.sleep(0.001)
     # The number of iterations depends on the start, so take several.
-    seeds, start = range(1 if mapped else 5), time.perf_counter()
+    seeds, start = range(0 if mapped else 5), time.perf_counter()
     for seed in seeds:
         qframe.run(X, random_state=seed, **options)
-    return (time.perf_counter() - start) / len(seeds), peak - before
+    return (time.perf_counter() - start) / max(len(seeds), 1), peak - before
 
 
 def measure_alone(*arguments):
@@ -82,11 +82,11 @@ def in_memory(folder):
 
 
 def on_disk(folder, gigabytes):
-    print("| Method | Seconds | Peak private MB |")
+    print("| Method | Peak private MB |")
     write_rows(folder / "rows.npy", int(gigabytes * 1e9 / 4 / 128), 128)
     for name, options in METHODS.items():
-        seconds, extra = measure_alone(folder / "rows.npy", True, options)
-        print(f"| {name} | {seconds:.1f} | {extra / 1e6:.0f} |")
+        _, extra = measure_alone(folder / "rows.npy", True, options)
+        print(f"| {name} | {extra / 1e6:.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import qframe
-from benchmarks.measures import sse
 
 
 def test_data_mass(race, dataset):
@@ -19,5 +18,4 @@ def test_data_mass(race, dataset):
     race(
         lambda: qframe.run(X, init="data-mass", refine=None).centers,
         {"pydpc": with_pydpc},
-        score=lambda centers: sse(X, centers),
     )

@@ -38,7 +38,9 @@ def test_best(race, dataset, tiny, name, k):
 
 
 @pytest.mark.parametrize(
-    ("name", "k", "goal"), [("glosses", 1024, 57_500), ("fashion", 100, 7.94e10)]
+    ("name", "k", "goal"),
+    [("glosses", 1024, 57_500), ("fashion", 100, 7.94e10)],
+    ids=["glosses-1024", "fashion-100"],
 )
 def test_fast(race, dataset, tiny, name, k, goal):
     """Quantizer training: the time to reach an SSE, the final labels included."""

@@ -102,3 +102,10 @@ def test_every_instruction_set_gives_the_same_bits():
         for level in ("avx512", "avx2", "sse2")
     }
     assert len(outputs) == 1
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_single_long_rows_get_the_labels_of_the_whole_set(metric):
+    X = np.random.default_rng(0).normal(1000, 1, (300, 96)).astype(np.float32)
+    result = qframe.run(X, init=X[:40], metric=metric)
+    assert [result.predict(row[None])[0] for row in X] == result.labels.tolist()

@@ -1,10 +1,13 @@
 //! Fitted centres, converted once so that predicting a single row is cheap.
 
+use std::sync::OnceLock;
+
 use numpy::prelude::*;
 use numpy::{PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qframe_core::metric::Ruler;
+use qframe_core::nearest::Codebook;
 use qframe_core::sparse::SparseRuler;
 use qframe_core::{Context, Data, Matrix, Metric, Result};
 
@@ -16,6 +19,7 @@ use crate::job::{detached, to_python};
 struct Centers {
     centers: Matrix,
     metric: Metric,
+    codebook: OnceLock<Codebook>,
 }
 
 #[pymethods]
@@ -23,7 +27,11 @@ impl Centers {
     #[new]
     fn new(centers: PyReadonlyArray2<f64>, metric: &str) -> PyResult<Self> {
         let metric = metric.parse().map_err(to_python)?;
-        Ok(Self { centers: to_matrix(&centers, centers.shape()[1])?, metric })
+        Ok(Self {
+            centers: to_matrix(&centers, centers.shape()[1])?,
+            metric,
+            codebook: OnceLock::new(),
+        })
     }
 
     fn nearest<'py>(
@@ -31,7 +39,16 @@ impl Centers {
         values: &Bound<'py, PyAny>,
         n_threads: usize,
     ) -> PyResult<Vector<'py, i32>> {
-        let (labels, _) = self.with_ruler(values, n_threads, |ctx, _, ruler| ruler.nearest(ctx))?;
+        let labels = self.with_ruler(values, n_threads, |ctx, data, ruler| {
+            if matches!(self.metric, Metric::Euclidean | Metric::Cosine)
+                && Codebook::suits(data, &self.centers)
+            {
+                let codebook =
+                    self.codebook.get_or_init(|| Codebook::new(ctx.level(), &self.centers));
+                return Ok(codebook.nearest(ctx.level(), data, &self.centers));
+            }
+            Ok(ruler.nearest(ctx)?.0)
+        })?;
         Ok(from_labels(values.py(), labels))
     }
 

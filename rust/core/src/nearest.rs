@@ -1,6 +1,6 @@
 //! The nearest centre of each row, exactly.
 
-use crate::kernels::{Frame, Scan, Screen};
+use crate::kernels::{Codes, Frame, Level, Scan, Screen};
 use crate::sparse::SparseRuler;
 use crate::{Context, Data, Matrix, Result};
 
@@ -77,4 +77,53 @@ pub fn nearest(ctx: &Context, data: &Data, centers: &Matrix) -> Result<(Vec<u32>
         tied
     })?;
     Ok((labels, ties.contains(&true)))
+}
+
+/// Many long centres, coded once, for callers that ask about a row or two at a time.
+pub struct Codebook {
+    frame: Frame,
+    codes: Codes,
+    all: Vec<u32>,
+}
+
+impl Codebook {
+    /// Whether reading codes would beat reading the centres themselves for these rows.
+    pub fn suits(data: &Data, centers: &Matrix) -> bool {
+        data.len() < WORTH_SCREENING
+            && !data.is_sparse()
+            && Codes::suit(data.dims())
+            && centers.len() >= 32
+    }
+
+    pub fn new(level: Level, centers: &Matrix) -> Self {
+        let frame = Frame::of(&centers.as_data());
+        Self {
+            codes: Codes::of_centers(level, &frame, centers),
+            frame,
+            all: (0..centers.len() as u32).collect(),
+        }
+    }
+
+    /// Each row's nearest of `centers`, which must be those that this was made from.
+    pub fn nearest(&self, level: Level, data: &Data, centers: &Matrix) -> Vec<u32> {
+        // The frame's origin need not fit an `f32`, so the rows are widened first.
+        let rows = Codes::of_centers(level, &self.frame, &data.gather(0..data.len()));
+        let label = |row: usize| {
+            let mut bounds = Vec::with_capacity(self.all.len());
+            rows.measure(level, row, &self.codes, &self.all, &mut bounds);
+            let reach =
+                bounds.iter().fold(
+                    f32::INFINITY,
+                    |least, &(_, upper)| if upper < least { upper } else { least },
+                );
+            decide(
+                data,
+                row,
+                centers,
+                (0..bounds.len()).filter(|&center| bounds[center].0 <= reach),
+            )
+            .label
+        };
+        (0..data.len()).map(label).collect()
+    }
 }

@@ -4,7 +4,7 @@ use rand::RngExt;
 use super::*;
 use crate::kernels::available_levels;
 use crate::matrix::normalize;
-use crate::nearest::{decide, nearest};
+use crate::nearest::{Codebook, decide, nearest};
 use crate::testing::{blobs, cases};
 use crate::{Values, sampling};
 
@@ -100,6 +100,7 @@ proptest! {
         for (_, level) in available_levels() {
             let ctx = Context::new(1, None).with_level(level);
             prop_assert_eq!(nearest(&ctx, &data, &start).unwrap().0, naive_labels(&data, &start));
+            prop_assert_eq!(Codebook::new(level, &start).nearest(level, &data, &start), naive_labels(&data, &start));
             for plan in [Plan::Groups(1), Plan::Groups(3), Plan::Groups(32), Plan::Elkan, Plan::Plain] {
                 let mut engine = Engine::new(&data, start.clone(), plan);
                 for _ in 0..8 {

@@ -14,6 +14,5 @@ if __name__ == "__main__":
         excess = np.array(
             [qframe.run(X, k, random_state=s).inertia / best - 1 for s in range(SEEDS)]
         )
-        print(
-            f"| {name} | {k} | {excess.mean():+.3%} | {excess.max():+.3%} | {(excess <= 1e-3).sum()} |"
-        )
+        within = (excess <= 1e-3).sum()
+        print(f"| {name} | {k} | {excess.mean():+.3%} | {excess.max():+.3%} | {within} |")

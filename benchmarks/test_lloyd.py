@@ -75,10 +75,14 @@ def lloyd_peers(X, start, max_iter, n_iter):
 
         def with_mlpack(algorithm):
             options = {"algorithm": algorithm, "max_iterations": max_iter, "labels_only": True}
-            # It overwrites the start that it is given, so each run needs a new copy.
-            return lambda: mlpack.kmeans(
-                clusters=k, input_=wide, initial_centroids=start.astype(float), **options
-            )["centroid"]
+
+            def fit():
+                # It writes its result into the start, so each run needs a copy that outlives it.
+                first = start.astype(float)
+                found = mlpack.kmeans(clusters=k, input_=wide, initial_centroids=first, **options)
+                return found["centroid"].copy()
+
+            return fit
 
         # Its trees win in few dimensions and its bounds in many.
         for algorithm in ["pelleg-moore", "hamerly"] if d <= 16 else ["elkan"]:

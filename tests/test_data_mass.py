@@ -123,3 +123,10 @@ def test_the_shift_brings_centres_nearer_the_truth():
 def test_a_bad_option_is_named(option):
     with pytest.raises(ValueError, match=next(iter(option))):
         peaks(np.eye(5), **option)
+
+
+def test_opposite_directions_that_cancel_still_get_a_centre():
+    X = np.repeat([[1.0], [-2.0]], 6, axis=0)
+    result = qframe.run(X, 1, init="data-mass", refine=None, metric="cosine")
+    assert abs(result.centers.item()) == 1
+    assert result.inertia == 24

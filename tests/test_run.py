@@ -225,11 +225,3 @@ def test_importing_loads_nothing_heavy():
         "sklearn",
         "tqdm",
     }
-
-
-def test_opposite_directions_with_a_zero_mean_still_get_a_centre():
-    result = qframe.run(
-        [[1.0, 0], [-1, 0]], 1, init=lambda p: p.X.mean(axis=0)[None], metric="cosine"
-    )
-    assert np.linalg.norm(result.centers) == 1
-    assert result.inertia == 4

@@ -118,9 +118,6 @@ class Stage:
         if len(centers) > n_rows or k not in (None, len(centers)):
             wanted = f"at most {n_rows}" if k is None else k
             raise ValueError(f"it has {len(centers)} centres instead of {wanted}")
-        if problem.metric == "cosine" and not centers.any(axis=1).all():
-            # Opposite rows have a mean of zero, and then any direction is as near as any other.
-            centers[~centers.any(axis=1)] = _native.take_rows(problem, np.zeros(1, np.int64))
         centers = _native.checked_centers(problem, centers)
         row_details = {name: np.asarray(value) for name, value in solution.row_details.items()}
         if any(value.shape[:1] != (n_rows,) for value in row_details.values()):

@@ -25,6 +25,7 @@ mod effort;
 mod pool;
 #[cfg(test)]
 mod testing;
+mod ward;
 
 pub use context::Context;
 pub use data::{Data, Values};

@@ -12,6 +12,6 @@ mod tests;
 mod tree;
 
 pub use field::{Field, Sums, quantile};
-pub use modes::{merge_down, shift_to_modes};
+pub use modes::shift_to_modes;
 pub use near::Near;
 pub use peaks::{Standing, affordable_strays, standings};

@@ -49,35 +49,3 @@ pub fn shift_to_modes(
     }
     Ok(cells)
 }
-
-/// Joins cells, the pair that adds the least error first (Ward's rule), until `k` are left.
-pub fn merge_down(ctx: &Context, cells: Partition, k: usize) -> Result<Matrix> {
-    let Partition { mut centers, mut sizes, .. } = cells;
-    let mut left: Vec<usize> = (0..centers.len()).collect();
-    // Each cell's cheapest partner. A join makes no other pair cheaper, so most stay right.
-    let mut partners = vec![(f64::INFINITY, 0); left.len()];
-    let mut stale = left.clone();
-    while left.len() > k {
-        let cheapest = |&a: &usize| {
-            let cost = |b: usize| {
-                let weight = sizes[a] / (sizes[a] + sizes[b]) * sizes[b];
-                (weight * squared_distance(centers.row(a), centers.row(b)), b)
-            };
-            let others = left.iter().filter(|&&b| b != a);
-            (a, others.map(|&b| cost(b)).min_by(|p, q| p.0.total_cmp(&q.0)))
-        };
-        let cost = stale.len() * left.len() * centers.as_data().row_cost();
-        for (a, partner) in ctx.map(&stale, cost, cheapest)? {
-            partners[a] = partner.expect("two or more cells are left");
-        }
-        let by_cost = |a: &&usize, b: &&usize| partners[**a].0.total_cmp(&partners[**b].0);
-        let a = *left.iter().min_by(by_cost).expect("two or more cells are left");
-        let b = partners[a].1;
-        sizes[a] += sizes[b];
-        let (share, other) = (sizes[b] / sizes[a].max(f64::MIN_POSITIVE), centers.row(b).to_vec());
-        centers.row_mut(a).iter_mut().zip(other).for_each(|(v, to)| *v += share * (to - *v));
-        left.retain(|&cell| cell != b);
-        stale = left.iter().copied().filter(|&cell| [a, b].contains(&partners[cell].1)).collect();
-    }
-    Ok(centers.select(left))
-}

@@ -3,11 +3,11 @@
 //!
 //! The paper picks them by eye. Here too many are picked, and then merged.
 
-use crate::density::{
-    Field, Standing, Sums, affordable_strays, merge_down, shift_to_modes, standings,
-};
+use crate::density::{Field, Standing, Sums, affordable_strays, shift_to_modes, standings};
 use crate::error::require;
+use crate::matrix::normalize;
 use crate::structure::merge_inseparable;
+use crate::ward::merge_down;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// Each point should have about this many others within a few `sigma`.
@@ -135,12 +135,22 @@ impl<'a> Graph<'a> {
     fn exactly(&self, ctx: &Context, k: usize) -> Result<Matrix> {
         let count = (3 * k + 8).min(self.leaders).max(k);
         let cells = self.cells(ctx, count, SHIFTS / 2)?;
-        let centers = merge_down(ctx, cells.clone(), k)?;
+        let merged = |count: usize| {
+            let mut centers = merge_down(ctx, cells.centers.clone(), cells.sizes.clone(), count)?;
+            // Opposite directions cancel, and then any row is as good a centre as another.
+            for center in centers.rows_mut().filter(|_| self.field.as_data().is_spherical()) {
+                if !normalize(center) {
+                    center.copy_from_slice(self.field.points.row(0));
+                }
+            }
+            Ok(centers)
+        };
+        let centers = merged(k)?;
         let strays = affordable_strays(ctx, self.field, self.standings, &centers)?;
         if strays.is_empty() {
             return Ok(centers);
         }
-        let mut centers = merge_down(ctx, cells, k - strays.len())?;
+        let mut centers = merged(k - strays.len())?;
         strays.iter().for_each(|&stray| centers.push(self.field.points.row(stray)));
         Ok(centers)
     }

@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::hartigan;
 use super::kmeans::{Attempt, Stop, attempt};
-use crate::kernels::squared_distance;
+use crate::ward::merge_down;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// Breeds until the members are alike or `budget` nanoseconds of work are spent.
@@ -70,53 +70,4 @@ pub fn polish(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<A
     let first = attempt(ctx, data, start, stop)?;
     let second = attempt(ctx, data, hartigan::improve(ctx, data, first.partition)?, stop)?;
     Ok(Attempt { cost: first.cost + hartigan::cost(data, k) + second.cost, ..second })
-}
-
-/// Merges the pair that adds the least error until `k` centres are left.
-fn merge_down(ctx: &Context, mut centers: Matrix, mut sizes: Vec<f64>, k: usize) -> Result<Matrix> {
-    let mut alive: Vec<usize> = (0..centers.len()).collect();
-    // A merge never makes a cheaper partner than its parts were, so a stale cost is a lower bound.
-    let mut partners: Vec<(f64, Option<usize>)> = vec![(0.0, None); centers.len()];
-    while alive.len() > k {
-        ctx.check()?;
-        let Some(&a) = alive.iter().min_by(|&&a, &&b| partners[a].0.total_cmp(&partners[b].0))
-        else {
-            break;
-        };
-        let share = |b: usize| sizes[b] / (sizes[a] + sizes[b]).max(f64::MIN_POSITIVE);
-        let Some(b) = partners[a].1 else {
-            let others = alive.iter().filter(|&&b| b != a);
-            let costs = others.map(|&b| {
-                (sizes[a] * share(b) * squared_distance(centers.row(a), centers.row(b)), Some(b))
-            });
-            partners[a] = costs.min_by(|x, y| x.0.total_cmp(&y.0)).unwrap_or_default();
-            continue;
-        };
-        let (other, pull) = (centers.row(b).to_vec(), share(b));
-        centers
-            .row_mut(a)
-            .iter_mut()
-            .zip(other)
-            .for_each(|(mean, value)| *mean += pull * (value - *mean));
-        sizes[a] += sizes[b];
-        alive.retain(|&center| center != b);
-        partners
-            .iter_mut()
-            .for_each(|(_, partner)| *partner = partner.filter(|&c| c != a && c != b));
-    }
-    Ok(centers.select(alive))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn merging_joins_the_cheapest_pairs_at_their_weighted_means() {
-        let centers = Matrix::new(vec![0.0, 10.0, 1.0, 30.0, 14.0], 1);
-        let merged = merge_down(&Context::new(1, None), centers, vec![3.0, 1.0, 1.0, 1.0, 1.0], 3);
-        let mut means = merged.unwrap().into_values();
-        means.sort_by(f64::total_cmp);
-        assert_eq!(means, [0.25, 12.0, 30.0]);
-    }
 }

@@ -20,6 +20,7 @@ __all__ = [
     "Summary",
     "assign",
     "distances",
+    "distinct_rows",
     "draw_rows",
     "kmeans_plusplus",
     "lloyd",
@@ -149,6 +150,12 @@ def draw_rows(problem: Problem | ArrayLike, count: int) -> Indices:
     """Up to `count` different rows, drawn with chances in proportion to their weights."""
     problem = _problem(problem)
     return _native.draw_rows(problem, _checks.integer("count", count), _seed(problem))
+
+
+def distinct_rows(problem: Problem | ArrayLike, count: int) -> Indices:
+    """Up to `count` rows that differ from each other. There are fewer only if no more do."""
+    rows = _native.distinct_rows(_problem(problem), _checks.integer("count", count))
+    return np.array(rows, np.int64)
 
 
 def summarize(problem: Problem | ArrayLike, size: int, *, condense: bool = False) -> Summary:

@@ -1,4 +1,6 @@
-"""Scores that do not rely on any of the libraries under test."""
+"""Measures that do not rely on any of the libraries under test."""
+
+import time
 
 import numpy as np
 
@@ -15,3 +17,13 @@ def sse(X, centers):
         nearest = ((centers**2).sum(axis=1) - 2 * rows @ centers.T).argmin(axis=1)
         total += ((rows - centers[nearest]) ** 2).sum()
     return total
+
+
+def least_time(function, seconds=0.03):
+    """The least time of as many calls as fit in `seconds`, or of one."""
+    times = []
+    while sum(times) < seconds:
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)

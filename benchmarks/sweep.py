@@ -14,6 +14,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 import qframe
+from benchmarks.measures import least_time
 
 DIMS = (1, 2, 3, 5, 8, 16, 33, 64, 128, 768)
 CLUSTERS = (2, 10, 100, 1000)
@@ -26,15 +27,6 @@ def generate(n, d, k, dtype, clustered):
         return rng.random((n, d), dtype)
     centers = rng.uniform(0, 6 * k ** (1 / d), (k, d)).astype(dtype)
     return centers[rng.integers(k, size=n)] + rng.standard_normal((n, d), dtype)
-
-
-def least_time(function, seconds=0.03):
-    times = []
-    while sum(times) < seconds:
-        start = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - start)
-    return min(times)
 
 
 def ratio(X, k, max_iter):

@@ -1,0 +1,1 @@
+"""Every method through every interface, beside a peer: `python -m benchmarks.matrix`."""

@@ -3,11 +3,12 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
+LOWEST := $(VENV)/lowest
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
 BENCH = $(BIN)/pytest benchmarks -q --benchmark-quiet $(ARGS)
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench bench-record bench-check bench-tiny test-install clean
+.PHONY: demo test lint bench bench-record bench-check bench-tiny test-install test-lowest clean
 
 demo: $(VENV)/.built
 	$(BIN)/qframe demo
@@ -40,6 +41,15 @@ bench-tiny: $(VENV)/.peers
 # Installs from a wheel, the sdist and a git URL, each into a new environment.
 test-install: $(VENV)/.testable
 	$(BIN)/pytest tests/test_install.py -m install
+
+# Tests with the lowest version of each direct dependency. qframe is linked from $(VENV), not rebuilt.
+test-lowest: $(VENV)/.testable
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	echo qframe-cluster > $(LOWEST)/excludes.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --excludes $(LOWEST)/excludes.txt \
+		--requirements pyproject.toml --all-extras --group test $(addprefix --editable ./,$(dir $(PLUGINS)))
+	ln -s $(abspath $(VENV))/lib/python*/site-packages/qframe_cluster* $(LOWEST)/lib/python*/site-packages
+	$(LOWEST)/bin/python -m pytest $(or $(ARGS),tests plugins)
 
 clean:
 	rm -rf $(VENV) target python/qframe/_native*.so

@@ -199,3 +199,14 @@ def test_a_missing_matplotlib_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"\[plot\]"):
         qframe.run(blobs(), 3).plot()
+
+
+@pytest.mark.parametrize("longitude", [10, 180])
+def test_a_map_is_true_to_distance_and_whole_across_the_date_line(longitude):
+    places = np.random.default_rng(0).uniform([58, longitude - 4], [62, longitude + 4], (200, 2))
+    places[:, 1] = (places[:, 1] + 180) % 360 - 180
+    ax = qframe.run(places, 4, refine="kmedoids", metric="haversine").plot()
+    assert ax.get_aspect() == pytest.approx(2, rel=0.01)
+    assert np.ptp(ax.get_xlim()) < 10
+    if longitude == 180:
+        assert ax.xaxis.get_major_formatter()(182, 0) == "-178"

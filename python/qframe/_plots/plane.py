@@ -25,6 +25,9 @@ _SCOUTS = 1000
 _MOST_SHRINKING = 8
 # Both axes get the same scale, unless the picture would be a thinner strip than this.
 _MOST_OBLONG = 3
+# In degrees: a map is stretched as at this latitude at most, and is cut anew to save this width.
+_MOST_POLAR = 75
+_LEAST_SAVING = 90
 
 
 class Plane:
@@ -40,6 +43,14 @@ class Plane:
         self._axes: Floats | None = None
         # Where the origin of the rows' space lands.
         self.zero: Floats = np.zeros(2)
+        # How long a step up is beside a step to the right, and where a map's left edge is.
+        self.aspect = 1.0
+        self.seam: float | None = None
+        if metric == "haversine":
+            places = result.centers if scouts is None else np.vstack([result.centers, scouts])
+            middle = (places[:, 0].min() + places[:, 0].max()) / 2
+            self.aspect = 1 / np.cos(np.radians(min(abs(middle), _MOST_POLAR)))
+            self.seam = _seam(places[:, 1])
         n_columns = result.centers.shape[1]
         if n_columns <= 2 and metric not in ("cosine", "precomputed"):
             self.names = [column_name(result, column) for column in range(n_columns)]
@@ -86,7 +97,18 @@ class Plane:
             return np.asarray(self._features(rows) @ self._axes.T + self.zero)
         points = np.zeros((rows.shape[0], 2))
         points[:, : rows.shape[1]] = rows if isinstance(rows, np.ndarray) else rows.toarray()
+        if self.seam is not None:
+            points[:, 1] = self.seam + (points[:, 1] - self.seam) % 360
         return points[:, ::-1] if self._model.metric == "haversine" else points
+
+
+def _seam(longitudes: Floats) -> float | None:
+    """The middle of the widest gap, if the places straddle the line at which longitudes restart."""
+    around = np.sort(longitudes % 360)
+    gaps = np.diff(around, append=around[0] + 360)
+    if np.ptp(longitudes) - (360 - gaps.max()) < _LEAST_SAVING:
+        return None
+    return float(around[gaps.argmax()] + gaps.max() / 2)
 
 
 def _inliers(centers: Floats, sizes: Floats) -> Indices:
@@ -176,9 +198,11 @@ class View:
             notes.append(f"{np.count_nonzero(~near[: len(self.points)]):,} far outside")
             ax.ignore_existing_data_limits = True
             ax.update_datalim(everything[near])
-        width, height = ax.dataLim.size
+        width, height = ax.dataLim.size * [1, self.plane.aspect]
         if self.plane.is_isometric and max(width, height) < _MOST_OBLONG * min(width, height):
-            ax.set_aspect("equal")
+            ax.set_aspect(self.plane.aspect)
+        if self.plane.seam is not None:
+            ax.xaxis.set_major_formatter(lambda degrees, _: f"{180 - (180 - degrees) % 360:.8g}")
         if not self.plane.names[1]:
             ax.set(yticks=[], ylim=(-2.5, 2.5))
             ax.spines["left"].set_visible(False)

@@ -124,9 +124,13 @@ def test_rounding_on_the_diagonal_is_accepted():
     assert result.inertia == pytest.approx(distances[:, result.medoid_indices].min(axis=1).sum())
 
 
-def test_rows_at_distance_zero_must_be_the_same_point():
+def test_different_points_may_be_at_distance_zero(tmp_path):
     X = np.repeat([0.0, 1, 2, 9], 2)[:, None]
     assert qframe.run(cdist(X, X), 2, refine="kmedoids", metric="precomputed").inertia == 4
-    hub = [[0, 0, 5, 5], [0, 0, 1, 1], [5, 1, 0, 5], [5, 1, 5, 0]]
-    with pytest.raises(ValueError, match="rows 0 and 1 of X are at distance zero"):
-        qframe.run(hub, 1, refine="kmedoids", metric="precomputed")
+    hub = np.array([[0, 0, 5, 5], [0, 0, 1, 1], [5, 1, 0, 5], [5, 1, 5, 0]])
+    for weights in (None, [0, 1, 1, 1]):
+        result = qframe.run(hub, 1, refine="kmedoids", metric="precomputed", sample_weight=weights)
+        assert (result.medoid_indices.tolist(), result.inertia) == ([1], 2)
+        assert result.centers.tolist() == [hub[1].tolist()]
+        result.save(tmp_path / "model")
+        assert qframe.load(tmp_path / "model").transform(hub).tolist() == hub[:, [1]].tolist()

@@ -14,6 +14,8 @@ MODULES = {
     "good": GOOD,
     "crashes": "raise RuntimeError('no licence')",
     "misspelt": GOOD.replace("qframe_initializers", "qframe_initialisers"),
+    "unmarked": GOOD.replace("@qframe.hookimpl", ""),
+    "listed": GOOD.replace("return {", "return [{").replace("None}", "None}]"),
     "not_callable": GOOD.replace("lambda problem: None", "3"),
 }
 USE = """
@@ -24,9 +26,11 @@ with warnings.catch_warnings(record=True) as caught:
     for init in ("head", "qho", "head"):
         assert qframe.run(X, 2, init=init).n_clusters == 2
     broken = {info.name: info.error for info in qframe.plugins() if info.error}
-assert set(broken) == {"crashes", "misspelt", "not_callable", "qho"}, broken
+assert set(broken) == {"crashes", "misspelt", "unmarked", "listed", "not_callable", "qho"}, broken
+assert "@qframe.hookimpl" in broken["unmarked"] and "mapping" in broken["listed"]
+assert ["crashes", "broken"] in [line.split()[:2] for line in repr(qframe.plugins()).splitlines()]
 assert "no licence" in broken["crashes"] and "already has" in broken["qho"]
-assert len(caught) == 4, caught
+assert len(caught) == 6, caught
 """
 
 

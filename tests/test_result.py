@@ -168,3 +168,12 @@ def test_a_run_imports_nothing_that_only_results_need():
     later = {"matplotlib", "qframe._plots", "qframe._storage", "qframe._summary", "qframe._table"}
     assert "qframe._result" in loaded
     assert not later & set(loaded)
+
+
+def test_places_print_with_their_units_and_weights():
+    places, settings = [[48.85661, 2.35222], [-33.9, 151.2]], {"metric": "haversine"}
+    result = qframe.run(places, 2, refine="kmedoids", sample_weight=[5, 2], **settings)
+    for shown in ("48.8566", "2.3522", "kilometres", "total weight"):
+        assert shown in repr(result)
+    assert "kilometres" in repr(result.summary())
+    assert "weight" not in repr(qframe.run(places, 2))

@@ -4,6 +4,7 @@ import dataclasses
 import io
 import subprocess
 import sys
+import threading
 import tracemalloc
 
 import numpy as np
@@ -48,7 +49,7 @@ def test_a_result_cannot_be_changed():
         (np.empty((0, 2)), {}, "no rows"),
         (np.empty((3, 0)), {}, "no columns"),
         (np.zeros(5), {}, r"reshape\(-1, 1\)"),
-        (np.zeros((2, 2, 2)), {}, "3-D"),
+        (np.zeros((2, 2, 2)), {}, r"3-D.*reshape\(-1, 2\)"),
         (X + 0j, {}, "complex"),
         ([["a", "b"]], {}, "text"),
         (np.array([["1", 2]], object), {}, "text"),
@@ -79,6 +80,7 @@ def test_a_result_cannot_be_changed():
         (X, {"progress": "yes"}, "progress"),
         (X, {"refine_options": {"iterations": 3}}, "no option 'iterations'.*max_iter"),
         (X, {"refine_options": {"tol": -1}}, "tol"),
+        (X, {"refine_options": {"tol": 10**400}}, "tol"),
         (X, {"refine": None, "refine_options": {"tol": 0}}, "no use"),
         (X, {"sample_weight": np.ones(3)}, "180 rows"),
         (X, {"sample_weight": -np.ones(180)}, "negative"),
@@ -195,7 +197,9 @@ def test_progress_goes_to_a_callback_whose_errors_come_back_as_they_are():
 @pytest.mark.parametrize(("setting", "shown"), [(True, True), (None, False), (False, False)])
 def test_the_bar_is_drawn_when_asked(setting, shown, monkeypatch):
     monkeypatch.setattr(sys, "stderr", io.StringIO())
+    threads = threading.enumerate()
     qframe.run(X, 3, progress=setting)
+    assert set(threading.enumerate()) <= set(threads)
     assert ("auto" in sys.stderr.getvalue()) == shown
 
 
@@ -225,3 +229,10 @@ def test_importing_loads_nothing_heavy():
         "sklearn",
         "tqdm",
     }
+
+
+def test_every_public_name_is_there():
+    assert all(getattr(qframe, name) is not None for name in qframe.__all__)
+    assert isinstance(qframe.run(X, 3).summary(), qframe.Summary)
+    assert qframe.__version__[0].isdigit()
+    assert not hasattr(qframe, "Results")

@@ -217,6 +217,9 @@ def test_unknown_keys_and_members_are_ignored(path):
         ({"version": "1"}, {}, "version"),
         ({"metric": "hamming"}, {}, "metric"),
         ({"columns": ["a"]}, {}, "1 columns"),
+        ({"inertia": float("nan")}, {}, "inertia"),
+        ({"n_iter": 10**400}, {}, "n_iter"),
+        ({}, {"initial_centers.npy": np.ones((3, 2))}, "shape"),
         ({"refine": [1]}, {}, "refine"),
         ({"summary": {"sampled": False, "clusters": []}}, {}, "summary"),
         ({"details": {"start": {"pickle": "x"}}}, {}, "unknown kind"),
@@ -280,18 +283,37 @@ result.save(sys.argv[1])
     assert path.read_bytes() == b"earlier"
     if on_limit == "SIG_IGN":
         assert b"File too large" in child.stderr
-        assert os.listdir(path.parent) == [path.name]
     else:
         assert child.returncode < 0
+    if on_limit == "SIG_IGN" or sys.platform == "linux":
+        assert os.listdir(path.parent) == [path.name]
+
+
+@pytest.fixture(params=["nameless", "named"])
+def either_draft(request, monkeypatch):
+    if request.param == "named":
+        monkeypatch.setattr(sys, "platform", "darwin")
+
+
+@pytest.mark.usefixtures("either_draft")
+def test_a_new_file_has_the_usual_permissions_and_a_failed_one_leaves_nothing(path):
+    with pytest.raises(ZeroDivisionError), replacing(path) as draft:
+        draft.write_text("half", 1 / 0)
+    assert os.listdir(path.parent) == []
+    with replacing(path) as draft:
+        draft.write_text("whole")
+    assert os.listdir(path.parent) == [path.name]
+    (plain := path.with_name("plain")).touch()
+    assert (path.read_text(), path.stat().st_mode) == ("whole", plain.stat().st_mode)
 
 
 @posix_only
+@pytest.mark.usefixtures("either_draft")
 def test_replacing_keeps_links_and_permissions(path):
     path.write_text("earlier")
     path.chmod(0o640)
     (link := path.with_name("link.csv")).symlink_to(path)
     with replacing(link) as draft:
-        assert draft.name == "link.csv"
         draft.write_text("later")
         assert path.read_text() == "earlier"
     assert (path.read_text(), path.stat().st_mode & 0o777, link.is_symlink()) == (

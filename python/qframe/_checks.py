@@ -3,7 +3,7 @@
 import math
 import operator
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
@@ -36,7 +36,10 @@ def real(name: str, value: Any, *, positive: bool = False, most: float = math.in
     """Return `value` as a finite, non-negative float, or raise an error that names it."""
     if isinstance(value, bool) or not isinstance(value, _NUMBERS):
         raise TypeError(f"{name} must be a number, not {value!r}")
-    number = float(value)
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
     if not math.isfinite(number) or number < 0 or (positive and number == 0):
         wanted = "positive" if positive else "non-negative"
         raise ValueError(f"{name} must be finite and {wanted}, not {number}")
@@ -56,6 +59,15 @@ def choice(name: str, value: Any, choices: Collection[str]) -> str:
     """Return `value` if it is one of `choices`, or raise an error that lists them."""
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def options(name: str, value: Any) -> Mapping[str, Any]:
+    """Return `value` if it is a mapping, or an empty one for None."""
+    if value is None:
+        return {}
+    if not isinstance(value, (dict, Mapping)):
+        raise TypeError(f"{name} must be a mapping of option names to values, not {value!r}")
     return value
 
 

@@ -168,6 +168,7 @@ def supports(
     sparse : it accepts a SciPy CSR matrix as `problem.X`.
     constrained : the refiner returns `labels` that need not name each row's nearest centre.
     """
+    metrics = [metrics] if isinstance(metrics, str) else metrics
     names = tuple(_checks.choice("metrics", name, METRICS) for name in metrics)
 
     def declare(stage: _Stage) -> _Stage:

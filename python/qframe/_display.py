@@ -33,7 +33,10 @@ def layout(result: Result) -> Layout:
     if result.metric != "precomputed":
         for column in range(min(n_columns, _MOST_COLUMNS)):
             name = printable(column_name(result, column), _LONGEST_NAME)
-            columns.append((name, numbers(result.centers[shown, column].tolist())))
+            values = result.centers[shown, column].tolist()
+            # Four decimals of a degree are about ten metres.
+            is_place = result.metric == "haversine"
+            columns.append((name, [f"{v:z.4f}" for v in values] if is_place else numbers(values)))
         if n_columns > _MOST_COLUMNS:
             columns.append(("...", ["..."] * min(k, PREVIEW_ROWS)))
     title = f"Result: {counted(k, 'cluster')} of {_extent(result)}"
@@ -57,9 +60,13 @@ def _notes(result: Result) -> list[str]:
     if result.refine:
         ending = "Converged" if result.converged else "Stopped before converging,"
         notes[-1] += f" {ending} after {counted(result.n_iter, 'iteration')}."
+    if result.metric == "haversine":
+        notes.append("Distances are in kilometres.")
+    if abs(result.sizes.sum() - result.labels.shape[0]) > 0:
+        notes.append("A size is the total weight of the cluster's rows.")
     auto = result.details.get("auto", {})
     if "structure" in auto:
         notes.append(f"Structure: {auto['structure']}.")
-        if len(runners_up := auto.get("runners_up", ())):
+        if isinstance(runners_up := auto.get("runners_up"), list) and runners_up:
             notes[-1] += f" Next best k: {', '.join(map(str, runners_up))}."
     return notes

@@ -12,9 +12,13 @@ _PACKAGE = os.path.dirname(__file__) + os.sep
 class PluginError(ValueError):
     """An initializer or refiner raised, or returned something that it must not."""
 
+    __module__ = "qframe"
+
 
 class ClusteringWarning(UserWarning):
     """The result is valid, but it is not quite what was asked for."""
+
+    __module__ = "qframe"
 
 
 def warn(message: str) -> None:

@@ -1,10 +1,10 @@
 """Turns the last stage's centres into a clustering that keeps the promises of `Result`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qframe import _native
+from qframe import _metrics, _native
 from qframe._contract import MEAN_METRICS, Problem
 from qframe._errors import warn
 from qframe._stage import Outcome
@@ -26,6 +26,8 @@ def finish(problem: Problem, outcome: Outcome, *, renumber: bool, reseed: bool) 
     """Label the rows, see to empty clusters if `reseed`, and sort by size if `renumber`."""
     medoids = outcome.medoids
     squared = medoids is None and problem.metric in MEAN_METRICS
+    if medoids is not None and problem.metric == "precomputed":
+        outcome = replace(outcome, centers=_metrics.as_centers(problem.X, medoids), partition=None)
     if outcome.labels is not None:
         return _finish_constrained(problem, outcome, outcome.labels, squared, renumber)
     partition = outcome.partition

@@ -19,6 +19,8 @@ from qframe._types import Indices
 def fit(X: Any, request: Request, progress: Progress) -> Result:
     plan, metric, threads = request.plan, request.metric, _checks.threads(request.n_threads)
     rows, columns = _input.read(X)
+    if columns is not None and metric == "haversine":
+        _metrics.check_place_names(columns)
     weights = request.sample_weight
     training = Training(
         rows, None if weights is None else _input.read_weights(weights, rows.shape[0])
@@ -44,13 +46,16 @@ def fit(X: Any, request: Request, progress: Progress) -> Result:
 
     centers, labels, medoids = found.centers, found.labels, found.medoids
     initial = start.centers if found.origins is None else start.centers[found.origins]
-    if kept is not None:
-        medoids = None if medoids is None else kept[medoids]
-        if metric == "precomputed":
-            centers, initial = (
-                rows[kept[c.argmin(axis=1)]].astype(float) for c in (centers, initial)
-            )
-    model = Model(read_only(centers), metric, scaling, columns)
+    if kept is not None and medoids is not None:
+        medoids = kept[medoids]
+    fitted = centers
+    if metric == "precomputed":
+        own, first = (c.argmin(axis=1) for c in (centers, initial))
+        if kept is not None:
+            own, first = kept[own], kept[first]
+        fitted = _metrics.as_centers(rows, own)
+        centers, initial = rows[own].astype(float), rows[first].astype(float)
+    model = Model(read_only(fitted), metric, scaling, columns)
     if kept is not None:
         labels = model.predict(rows, threads)
         labels[kept] = found.labels

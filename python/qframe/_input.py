@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from qframe import _native, _sparse
+from qframe._numeric import check_shape, exact_float, real
 from qframe._types import Floats, Rows
 
 _NATIVE_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
@@ -28,14 +29,11 @@ def read(X: Any, columns: Sequence[str] | None = None) -> tuple[Rows, tuple[str,
     if not isinstance(X, _PLAIN):
         if _sparse.is_sparse(X):
             check_shape(X.shape, X)
-            return _sparse.canonical(X, _exact_float(_real("X", np.empty(0, X.dtype)).dtype)), None
-        import narwhals.stable.v2 as nw
+            return _sparse.canonical(X, exact_float(real("X", np.empty(0, X.dtype)).dtype)), None
+        from qframe import _frames
 
-        frame = nw.from_native(X, eager_only=True, pass_through=True)
-        if isinstance(frame, nw.DataFrame):
-            return _read_frame(frame, columns)
-        if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
-            raise TypeError("X is a lazy frame; collect it first")
+        if (frame := _frames.as_frame(X)) is not None:
+            return _frames.read(frame, columns)
     return _read_array(X), None
 
 
@@ -59,70 +57,8 @@ def _read_array(X: Any) -> Rows:
         raise ValueError(f"X has a masked entry at row {row}, column {column}")
     if array.dtype in _NATIVE_DTYPES and array.flags.c_contiguous and array.flags.aligned:
         return array
-    array = _real("X", array)
-    return take(array, None, _exact_float(array.dtype))
-
-
-def check_shape(shape: tuple[int, ...], X: Any) -> None:
-    if len(shape) == 0:
-        raise TypeError(f"X must be a 2-D array or a data frame, not {type(X).__name__}")
-    if 0 in shape[:2]:
-        raise ValueError(f"X is empty: it has no {'rows' if shape[0] == 0 else 'columns'}")
-    if len(shape) == 1:
-        raise ValueError(
-            "X must be 2-D, but it is 1-D; reshape it with X.reshape(-1, 1) if it is one column, "
-            "or X.reshape(1, -1) if it is one row"
-        )
-    if len(shape) > 2:
-        raise ValueError(f"X must be 2-D (rows by columns), but it is {len(shape)}-D: {shape}")
-
-
-def _real(name: str, array: NDArray[Any]) -> NDArray[Any]:
-    kind = array.dtype.kind
-    if kind in "biuf":
-        return array
-    if kind == "c":
-        raise ValueError(f"{name} holds complex numbers; only real numbers are supported")
-    if kind in "SUT" or (kind == "O" and any(isinstance(v, str | bytes) for v in array.flat)):
-        raise TypeError(f"{name} holds text (strings); it must be numeric")
-    if kind == "O":
-        try:
-            return array.astype(np.float64)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise TypeError(f"{name} must be numeric: {error}") from None
-    raise TypeError(f"{name} has dtype {array.dtype}; it must be numeric")
-
-
-def _exact_float(dtype: np.dtype[Any]) -> DTypeLike:
-    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
-
-
-def _read_frame(frame: Any, wanted: Sequence[str] | None) -> tuple[Rows, tuple[str, ...]]:
-    import narwhals.stable.v2 as nw
-
-    check_shape(frame.shape, frame)
-    by_name = {str(name): name for name in frame.columns}
-    names = tuple(by_name if wanted is None else wanted)
-    if missing := [name for name in names if name not in by_name]:
-        raise ValueError(f"X lacks the columns {missing}, which the model was fitted on")
-    columns = [frame.get_column(by_name[name]) for name in names]
-    if other := [c.name for c in columns if not (c.dtype.is_numeric() or c.dtype == nw.Boolean)]:
-        raise TypeError(f"the columns {other} are not numeric; drop or encode them")
-    narrow = all(column.dtype == nw.Float32 for column in columns)
-    for index, column in enumerate(columns):
-        if column.null_count():
-            raise ValueError(
-                f"X holds a missing value (NaN) at row {column.is_null().arg_true().item(0)}, "
-                f"column {index} ({column.name!r}); every value must be finite"
-            )
-    arrays = [column.cast(nw.Float32 if narrow else nw.Float64).to_numpy() for column in columns]
-    rows = np.empty((len(frame), len(names)), arrays[0].dtype)
-    # Short blocks keep the strided writes in the cache.
-    step = max(256, _BLOCK_VALUES // 32 // len(names))
-    for start in range(0, len(rows), step):
-        for index, array in enumerate(arrays):
-            rows[start : start + step, index] = array[start : start + step]
-    return rows, names
+    array = real("X", array)
+    return take(array, None, exact_float(array.dtype))
 
 
 def take(array: NDArray[Any], rows: NDArray[Any] | None, dtype: DTypeLike) -> Rows:
@@ -152,7 +88,7 @@ def allocate(shape: tuple[int, int], dtype: DTypeLike, like: NDArray[Any]) -> Ro
 
 def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     """A checked float64 copy of the weights."""
-    weights = _real("sample_weight", np.asarray(sample_weight)).astype(np.float64)
+    weights = real("sample_weight", np.asarray(sample_weight)).astype(np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):
@@ -177,7 +113,7 @@ def read_centers(centers: Any, n_columns: int, name: str = "centers") -> Floats:
     """A float64 copy of some centres, of a checked shape. Native code checks their values."""
     if type(centers) is not np.ndarray:
         centers = centers.toarray() if _sparse.is_sparse(centers) else np.asarray(centers)
-    array: Floats = _real(name, centers).astype(np.float64, "C")
+    array: Floats = real(name, centers).astype(np.float64, "C")
     if array.size == 0:
         raise ValueError(f"{name} is empty: there are no centres")
     if array.ndim != 2 or array.shape[1] != n_columns:

@@ -1,5 +1,6 @@
 """What the metrics without a mean need: checks on the rows, and coordinates for initializers."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,9 @@ _LANDMARKS = 128
 _MOST_AXES = 64
 # A precomputed distance may miss zero by this share of a typical one, as `1 - correlation` does.
 _ROUNDING = 1e-6
+_LATITUDE = {"lat", "latitude"}
+_LONGITUDE = {"lng", "lon", "long", "longitude"}
+_WORD_START = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
 def check_rows(metric: str, rows: Rows, *, fitting: bool) -> None:
@@ -58,21 +62,26 @@ def _check_distances(rows: Rows, fitting: bool) -> None:
         )
 
 
-def check_medoids(distances: Rows, medoids: Indices) -> None:
-    """Refuse a precomputed medoid that would be mistaken for another row.
+def as_centers(distances: Rows, rows: Indices) -> Floats:
+    """The centres that stand for these rows of a precomputed matrix.
 
-    A centre is known by the first zero in its row, so that column must be the medoid's own.
+    A centre is a copy of its row, and is known by the first column of least value. Where another
+    point at distance zero comes first, the centre's own column is lowered.
     """
-    for medoid in medoids:
-        twin = distances[medoid].argmin()
-        if twin == medoid:
-            continue
-        gaps = np.abs(distances[:, medoid] - distances[:, twin])
-        if gaps.max() > _ROUNDING * distances[:, medoid].max():
-            raise ValueError(
-                f"rows {twin} and {medoid} of X are at distance zero, but differ in their distance "
-                f"from row {gaps.argmax()}; give different points a small positive distance"
-            )
+    centers = distances[rows].astype(np.float64)
+    mistaken = np.flatnonzero(centers.argmin(axis=1) != rows)
+    centers[mistaken, rows[mistaken]] = -1 - 2 * np.abs(centers[mistaken].min(axis=1))
+    return centers
+
+
+def check_place_names(columns: tuple[str, ...]) -> None:
+    """Refuse the order that maps use. Most longitudes would pass for latitudes."""
+    words = [set(re.findall("[a-z]+", _WORD_START.sub(" ", name).lower())) for name in columns]
+    if len(words) == 2 and words[0] & _LONGITUDE and words[1] & _LATITUDE:
+        raise ValueError(
+            "the haversine metric takes latitude and then longitude, but the columns of X are "
+            f"{columns[0]!r} and {columns[1]!r}; swap them"
+        )
 
 
 def coordinates(problem: Problem) -> tuple[Problem, Callable[[Floats], Floats]]:

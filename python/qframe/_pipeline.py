@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qframe import _metrics, _native
+from qframe import _checks, _metrics, _native
 from qframe._contract import Problem
 from qframe._errors import warn
 from qframe._input import read_only
@@ -39,7 +39,7 @@ class Plan:
 
     @classmethod
     def of(cls, init: Any, refine: Any, init_options: Any, refine_options: Any) -> Plan:
-        init_options = _options("init_options", init_options)
+        init_options = _checks.options("init_options", init_options)
         initializer = None
         if isinstance(init, str) or callable(init):
             initializer = Step(resolve("initializer", init), init_options)
@@ -49,20 +49,13 @@ class Plan:
             raise ValueError("init_options has no use when init is an array of centres")
         chain = [] if refine is None else refine if isinstance(refine, (list, tuple)) else [refine]
         stages = [resolve("refiner", choice) for choice in chain]
-        return cls(initializer, _share_options(stages, _options("refine_options", refine_options)))
+        refine_options = _checks.options("refine_options", refine_options)
+        return cls(initializer, _share_options(stages, refine_options))
 
     def check(self, metric: str, weighted: bool, sparse: bool) -> None:
         for step in (self.initializer, *self.refiners):
             if step is not None:
                 step.stage.check(step.options, metric, weighted, sparse)
-
-
-def _options(name: str, options: Any) -> Mapping[str, Any]:
-    if options is None:
-        return {}
-    if not isinstance(options, (dict, Mapping)):
-        raise TypeError(f"{name} must be a mapping of option names to values, not {options!r}")
-    return options
 
 
 def _share_options(stages: list[Stage], options: Mapping[str, Any]) -> list[Step]:
@@ -133,7 +126,6 @@ class Pipeline:
 
     def report(self, kept: Indices | None, n_rows: int) -> Mapping[str, Mapping[str, Any]]:
         """The stages' details, read-only. The problem's rows are `kept` among `n_rows`."""
-
         if not self.details:
             return _NO_DETAILS
 

@@ -44,10 +44,14 @@ class Progress:
         if self._bar is None:
             from tqdm import tqdm
 
+            class Bar(tqdm):  # type: ignore[type-arg]
+                # Otherwise tqdm starts a thread that outlives the run, and makes `fork` unsafe.
+                monitor_interval = 0
+
             layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
-            self._bar = tqdm(total=1.0, desc=stage, bar_format=layout, leave=False, miniters=0)
+            self._bar = Bar(total=1.0, desc=stage, bar_format=layout, leave=False, miniters=0)
         self._bar.set_description_str(stage, refresh=False)
-        self._bar.update(min(max(fraction, 0.0), 1.0) - self._bar.n)
+        self._bar.update(min(max(0.0, fraction), 1.0) - self._bar.n)
 
     def __enter__(self) -> "Progress":
         return self

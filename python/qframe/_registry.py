@@ -46,8 +46,23 @@ class PluginInfo:
     error: str | None = None
 
 
+class _Listing(list[PluginInfo]):
+    """A list that prints as a table."""
+
+    def __repr__(self) -> str:
+        from qframe._table import Layout
+
+        columns = [
+            ("name", [info.name for info in self]),
+            ("kind", [info.kind for info in self]),
+            ("package", [info.package for info in self]),
+            ("does", [info.error or info.summary for info in self]),
+        ]
+        return Layout("Plugins", columns, worded=[heading for heading, _ in columns]).text()
+
+
 def _load(entry: EntryPoint) -> list[Stage]:
-    # A manager for each plugin, because a failed registration leaves one half changed.
+    # A manager for each plugin, so that a hook that raises takes no other plugin's answer with it.
     manager = pluggy.PluginManager("qframe")
     manager.add_hookspecs(_Hooks)
     manager.register(entry.load())
@@ -56,12 +71,18 @@ def _load(entry: EntryPoint) -> list[Stage]:
         "initializer": manager.hook.qframe_initializers,
         "refiner": manager.hook.qframe_refiners,
     }
-    return [
-        Stage(kind, name, function)
-        for kind, hook in hooks.items()
-        for offered in hook()
-        for name, function in offered.items()
-    ]
+    # A hook that returns None is left out of the answers, so it is told apart from a missing one.
+    if not any(hook.get_hookimpls() for hook in hooks.values()):
+        raise TypeError(
+            f"{entry.value} has no qframe_initializers or qframe_refiners marked @qframe.hookimpl"
+        )
+    stages = []
+    for kind, hook in hooks.items():
+        for offered in hook():
+            if not isinstance(offered, Mapping):
+                raise TypeError(f"{hook.name} must return a mapping of names to callables")
+            stages += [Stage(kind, name, function) for name, function in offered.items()]
+    return stages
 
 
 def _package(entry: EntryPoint) -> str:
@@ -105,7 +126,7 @@ def _warn_of_broken() -> None:
 def plugins() -> list[PluginInfo]:
     """List the installed initializers and refiners, and any plugin that failed to load."""
     _warn_of_broken()
-    return sorted(_discover()[1], key=lambda info: (bool(info.error), info.kind, info.name))
+    return _Listing(sorted(_discover()[1], key=lambda i: (bool(i.error), i.kind, i.name)))
 
 
 def resolve(kind: str, choice: Any) -> Stage:

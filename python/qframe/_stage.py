@@ -1,5 +1,6 @@
 """Calls one plugin: checks what goes in and what comes out, and names it when it is at fault."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -60,7 +61,10 @@ class Stage:
     @property
     def summary(self) -> str:
         """The first line of the plugin's docstring."""
-        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+        function = self.function
+        # A partial's own docstring describes `functools.partial`.
+        described = function.func if isinstance(function, functools.partial) else function
+        return (inspect.getdoc(described) or "").partition("\n")[0]
 
     def accepts(self, option: str) -> bool:
         return self._takes_any or option in self.options

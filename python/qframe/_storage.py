@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -152,6 +153,9 @@ def _refusing(message: str) -> Iterator[None]:
 def _get(record: Any, name: str, *types: type) -> Any:
     if not isinstance(record, dict) or name not in record or type(record[name]) not in types:
         raise ValueError(f"{name} is missing or of the wrong type")
+    # JSON has no NaN, but Python reads it, and reads 1e999 as infinity.
+    if type(record[name]) in _NUMBER and not abs(record[name]) <= sys.float_info.max:
+        raise ValueError(f"{name} is not a finite number")
     return record[name]
 
 
@@ -194,7 +198,7 @@ def _read_version_1(document: Any, reader: _archive.Reader) -> Result:
         if medoids.min() < 0 or medoids.max() >= len(labels):
             raise ValueError("its medoids are not among its rows")
     if _get(document, "summary", dict, _NONE) is not None:
-        summary = _decode_summary(document["summary"], k)
+        summary = _decode_summary(document["summary"], k, metric)
     details = _get(document, "details", dict)
     state = {
         "labels": labels,
@@ -203,7 +207,7 @@ def _read_version_1(document: Any, reader: _archive.Reader) -> Result:
         "inertia": float(_get(document, "inertia", *_NUMBER)),
         "n_iter": _get(document, "n_iter", int),
         "converged": _get(document, "converged", bool),
-        "initial_centers": array("initial_centers", np.float64, None, n_columns),
+        "initial_centers": array("initial_centers", np.float64, k, n_columns),
         "medoid_indices": medoids,
         "details": {stage: _decode(entries, reader) for stage, entries in details.items()},
         "init": _get(document, "init", str),
@@ -213,7 +217,7 @@ def _read_version_1(document: Any, reader: _archive.Reader) -> Result:
     return restore(state | {"_model": model, "_training": None, "_saved_summary": summary})
 
 
-def _decode_summary(stored: Any, k: int) -> Summary:
+def _decode_summary(stored: Any, k: int, metric: str) -> Summary:
     def read(record: Any, fields: Mapping[str, tuple[type, ...]]) -> dict[str, Any]:
         return {name: _get(record, name, *types) for name, types in fields.items()}
 
@@ -225,7 +229,7 @@ def _decode_summary(stored: Any, k: int) -> Summary:
         clusters.append(ClusterSummary(label, features=features, **read(record, _CLUSTER_FIELDS)))
     if len(clusters) != k:
         raise ValueError(f"its summary has {len(clusters)} clusters instead of {k}")
-    return Summary(clusters, _get(stored, "sampled", bool))
+    return Summary(clusters, _get(stored, "sampled", bool), metric)
 
 
 def _decode(value: Any, reader: _archive.Reader) -> Any:

@@ -70,9 +70,10 @@ class ClusterSummary:
 class Summary(Table[ClusterSummary]):
     """A `ClusterSummary` for each cluster. `sampled` says that a sample stood in for the rows."""
 
-    def __init__(self, clusters: Iterable[ClusterSummary], sampled: bool) -> None:
+    def __init__(self, clusters: Iterable[ClusterSummary], sampled: bool, metric: str = "") -> None:
         super().__init__(clusters)
         self.sampled = sampled
+        self._unit = ", in kilometres" if metric == "haversine" else ""
 
     def _record(self, row: ClusterSummary) -> Mapping[str, Any]:
         return vars(row) | {"features": ", ".join(map(str, row.features))}
@@ -85,7 +86,7 @@ class Summary(Table[ClusterSummary]):
             ("spread", numbers([0.0, *(row.spread for row in rows)])[1:]),
             ("typical row", ["" if r.typical_row is None else str(r.typical_row) for r in rows]),
         ]
-        notes = ["Spread is the mean distance to the centre. Rows count from 0."]
+        notes = [f"Spread is the mean distance to the centre{self._unit}. Rows count from 0."]
         features = [
             ", ".join(f._text(printable(f.name, _LONGEST_NAME)) for f in row.features)
             for row in rows
@@ -119,7 +120,7 @@ def summarize(result: Result, X: Any = None) -> Summary:
         )
         for cluster, weight in enumerate(labelled.sizes)
     ]
-    return Summary(clusters, sampled=labelled.source_rows is not None)
+    return Summary(clusters, labelled.source_rows is not None, result.metric)
 
 
 def _features(result: Result, labelled: LabelledRows) -> list[tuple[Feature, ...]]:

@@ -17,7 +17,7 @@ from qframe._types import Floats, Indices, Labels
 __all__ = [
     "SIMD",
     "Partition",
-    "Summary",
+    "Sample",
     "assign",
     "distances",
     "distinct_rows",
@@ -35,7 +35,7 @@ __all__ = [
 SETTLED_SHARE = {"fast": 3e-3, "balanced": 1e-4, "best": 0.0}
 
 
-class Summary(NamedTuple):
+class Sample(NamedTuple):
     """Weighted points that stand for the rows, and the row that each is or was grown from."""
 
     points: Floats
@@ -158,12 +158,12 @@ def distinct_rows(problem: Problem | ArrayLike, count: int) -> Indices:
     return np.array(rows, np.int64)
 
 
-def summarize(problem: Problem | ArrayLike, size: int, *, condense: bool = False) -> Summary:
+def summarize(problem: Problem | ArrayLike, size: int, *, condense: bool = False) -> Sample:
     """About `size` weighted points that stand for the rows and keep small clusters.
 
     They are real rows, or with `condense` the means of small clumps of rows.
     """
     problem = _problem(problem)
-    return Summary(
+    return Sample(
         *_native.summarize(problem, _checks.integer("size", size), condense, _seed(problem))
     )

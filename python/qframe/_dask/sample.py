@@ -82,7 +82,7 @@ class _Survey:
     def _distinct(self, problem: Problem) -> Indices:
         return np.array(_native.distinct_rows(problem, self.enough), np.int64)
 
-    def _summarize(self, problem: Problem, *place: int) -> kernels.Summary:
+    def _summarize(self, problem: Problem, *place: int) -> kernels.Sample:
         """A summary with a random stream that belongs to this place in the tree."""
         seed = np.random.SeedSequence(self.seed, spawn_key=place).generate_state(1, np.uint64)
         return kernels.summarize(problem.replace(seed=int(seed[0])), self.size)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qframe import Problem, Solution, _checks, _metrics, _native, hookimpl, supports
+from qframe import Problem, Solution, _checks, _native, hookimpl, supports
 from qframe._contract import METRICS
 from qframe._types import Floats
 
@@ -25,8 +25,6 @@ def kmedoids(
     rows, found, n_iter, converged = _native.kmedoids(
         problem, centers, max_iter, kicks, problem.seed
     )
-    if problem.metric == "precomputed":
-        _metrics.check_medoids(problem.X, rows)
     return Solution(
         found.centers, n_iter=n_iter, converged=converged, medoid_indices=rows, partition=found
     )

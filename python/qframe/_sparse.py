@@ -5,10 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from qframe._types import Floats
-
-_POWER_STEPS = 4
-
 
 def is_sparse(X: Any) -> bool:
     module = sys.modules.get("scipy.sparse")
@@ -43,22 +39,3 @@ def unit_rows(rows: Any) -> Any:
     lengths = np.sqrt(np.asarray(unit.multiply(unit).sum(axis=1)).ravel())
     unit.data /= np.repeat(lengths, np.diff(unit.indptr))
     return unit
-
-
-def principal_coordinates(rows: Any, count: int, rng: np.random.Generator) -> Floats:
-    """The rows on their `count` leading principal axes, by randomized subspace iteration."""
-    rows = rows.astype(np.float64)
-    rows.data /= np.abs(rows.data).max(initial=np.finfo(float).tiny)
-
-    def times_gram(basis: Floats) -> Floats:
-        # Centring the factors instead of the rows keeps the rows sparse.
-        product: Floats = rows @ (rows.T @ (basis - basis.mean(axis=0)))
-        product -= product.mean(axis=0)
-        return product
-
-    basis = rng.standard_normal((rows.shape[0], min(count, *rows.shape)))
-    for _ in range(_POWER_STEPS):
-        basis = np.linalg.qr(times_gram(basis))[0]
-    variances, rotation = np.linalg.eigh(basis.T @ times_gram(basis))
-    coordinates: Floats = basis @ rotation * np.sqrt(np.maximum(variances, 0))
-    return coordinates

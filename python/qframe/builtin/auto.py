@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from qframe import Problem, Solution, _native, _sparse, hookimpl, kernels, supports
+from qframe import Problem, Solution, _native, hookimpl, kernels, supports
+from qframe.typing import Floats
 
 _RUNNERS_UP = 3
 _SPARSE_SAMPLE = 10_000
 _MOST_AXES = 128
+_POWER_STEPS = 4
 
 
 @supports(finds_k=True, sparse=True)
@@ -42,18 +44,37 @@ def _on_dense_sample(problem: Problem) -> Solution:
         rows, counts = np.unique(problem.rng.choice(n_rows, size, p=chances), return_counts=True)
         weights = counts.astype(float)
         sample = problem.with_rows(problem.dataset.values[rows], weights)
-        k = k and len(_native.distinct_rows(sample, k))
+        k = k and len(kernels.distinct_rows(sample, k))
     if n_columns <= _MOST_AXES:
         points, metric = kernels.take(sample, np.arange(sample.shape[0])), problem.metric
     else:
         axes = min(_MOST_AXES, 16 + (k or 48))
-        points, metric = _sparse.principal_coordinates(sample.X, axes, problem.rng), "euclidean"
+        points, metric = _principal_coordinates(sample.X, axes, problem.rng), "euclidean"
     dense = problem.with_rows(points, weights, metric).replace(n_clusters=k)
     found = auto(dense)
     labels = kernels.nearest(dense, found.centers)
     # Lloyd's algorithm will move any centre that the sample left without rows.
     spare = kernels.draw_rows(problem, problem.n_clusters or np.shape(found.centers)[0])
     return Solution(kernels.means(sample, labels, kernels.take(problem, spare)), found.details)
+
+
+def _principal_coordinates(rows: Any, count: int, rng: np.random.Generator) -> Floats:
+    """The rows on their `count` leading principal axes, by randomized subspace iteration."""
+    rows = rows.astype(np.float64)
+    rows.data /= np.abs(rows.data).max(initial=np.finfo(float).tiny)
+
+    def times_gram(basis: Floats) -> Floats:
+        # Centring the factors instead of the rows keeps the rows sparse.
+        product: Floats = rows @ (rows.T @ (basis - basis.mean(axis=0)))
+        product -= product.mean(axis=0)
+        return product
+
+    basis = rng.standard_normal((rows.shape[0], min(count, *rows.shape)))
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(times_gram(basis))[0]
+    variances, rotation = np.linalg.eigh(basis.T @ times_gram(basis))
+    coordinates: Floats = basis @ rotation * np.sqrt(np.maximum(variances, 0))
+    return coordinates
 
 
 @hookimpl

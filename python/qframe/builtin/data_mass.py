@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qframe import Problem, Solution, _checks, _native, hookimpl, supports
+from qframe import Problem, Solution, _native, checks, hookimpl, supports
 
 
 @supports(finds_k=True)
@@ -27,9 +27,9 @@ def data_mass(
     centers, peaks, mass, distance, sigma = _native.data_mass(
         problem,
         problem.n_clusters,
-        None if sigma is None else _checks.real("sigma", sigma, positive=True),
-        _checks.flag("shift", shift),
-        None if sample_size is None else _checks.integer("sample_size", sample_size),
+        None if sigma is None else checks.real("sigma", sigma, positive=True),
+        checks.flag("shift", shift),
+        None if sample_size is None else checks.integer("sample_size", sample_size),
         problem.seed,
     )
     is_center = np.zeros(len(mass), bool)

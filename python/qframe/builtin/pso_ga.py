@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qframe import Problem, Solution, _checks, _native, hookimpl, supports
+from qframe import Problem, Solution, _native, checks, hookimpl, supports
 
 _PARTICLES = {"fast": 6, "balanced": 12, "best": 24}
 _PATIENCE = {"fast": 4, "balanced": 10, "best": 30}
@@ -22,6 +22,7 @@ def pso_ga(
     cognitive: float = 1.49,
     social: float = 1.49,
     reduction: bool = True,
+    summary_size: int | None = None,
     spread: float = 2.0,
     static_rounds: int = 3,
     genetic: bool = True,
@@ -37,6 +38,8 @@ def pso_ga(
     inertia, cognitive, social : the paper's w, c1 and c2: how much of its velocity a particle
         keeps, and how hard its own best and the swarm's best pull it.
     reduction : merge static rows.
+    summary_size : with `reduction`, data of over twice this many rows is first merged into about
+        this many clumps. By default 16 to 100 for each cluster.
     spread : the paper's b. A static row is nearer its centre than the cluster's mean distance plus
         this many standard deviations.
     static_rounds : the paper's S. For how many rounds the particles must agree on a static row.
@@ -46,17 +49,20 @@ def pso_ga(
     particles = _PARTICLES[problem.effort] if particles is None else particles
     patience = _PATIENCE[problem.effort] if patience is None else patience
     options = {
-        "particles": _checks.integer("particles", particles, least=2, most=2**62),
-        "max_rounds": _checks.integer("max_rounds", max_rounds),
-        "patience": _checks.integer("patience", patience),
-        "inertia": _checks.real("inertia", inertia, most=1),
-        "cognitive": _checks.real("cognitive", cognitive, most=4),
-        "social": _checks.real("social", social, most=4),
-        "reduction": _checks.flag("reduction", reduction),
-        "spread": _checks.real("spread", spread),
-        "static_rounds": _checks.integer("static_rounds", static_rounds),
-        "genetic": _checks.flag("genetic", genetic),
-        "mutation": _checks.real("mutation", mutation, most=1),
+        "particles": checks.integer("particles", particles, least=2, most=2**62),
+        "max_rounds": checks.integer("max_rounds", max_rounds),
+        "patience": checks.integer("patience", patience),
+        "inertia": checks.real("inertia", inertia, most=1),
+        "cognitive": checks.real("cognitive", cognitive, most=4),
+        "social": checks.real("social", social, most=4),
+        "reduction": checks.flag("reduction", reduction),
+        "summary_size": None
+        if summary_size is None
+        else checks.integer("summary_size", summary_size),
+        "spread": checks.real("spread", spread),
+        "static_rounds": checks.integer("static_rounds", static_rounds),
+        "genetic": checks.flag("genetic", genetic),
+        "mutation": checks.real("mutation", mutation, most=1),
     }
     centers, rounds, distances = _native.pso_ga(problem, problem.k, options, problem.seed)
     best, mean, active = map(np.array, zip(*rounds, strict=True))

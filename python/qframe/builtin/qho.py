@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qframe import Problem, Solution, _checks, _native, hookimpl, supports
+from qframe import Problem, Solution, _native, checks, hookimpl, supports
 
 
 @supports(finds_k=True)
@@ -27,11 +27,11 @@ def qho(
     threshold : peaks and rows below this multiple of the grid's mean density are noise.
     """
     options = (
-        None if scale is None else _checks.real("scale", scale, positive=True),
-        None if sigma is None else _checks.real("sigma", sigma, positive=True),
-        None if walkers is None else _checks.integer("walkers", walkers),
-        _checks.integer("refusals", refusals, most=100_000),
-        _checks.real("threshold", threshold),
+        None if scale is None else checks.real("scale", scale, positive=True),
+        None if sigma is None else checks.real("sigma", sigma, positive=True),
+        None if walkers is None else checks.integer("walkers", walkers),
+        checks.integer("refusals", refusals, most=100_000),
+        checks.real("threshold", threshold),
     )
     centers, details, noise = _native.qho_centers(
         problem, problem.n_clusters, options, problem.seed

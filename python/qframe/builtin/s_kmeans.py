@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from qframe import Problem, Solution, _checks, _native, hookimpl, supports
+from qframe import Problem, Solution, _native, checks, hookimpl, supports
 
 
 @supports()
@@ -26,9 +26,9 @@ def s_kmeans(
     centers, potential, sigma, threshold = _native.s_kmeans(
         problem,
         problem.k,
-        None if sigma is None else _checks.real("sigma", sigma, positive=True),
-        None if threshold is None else _checks.real("threshold", threshold),
-        None if sample_size is None else _checks.integer("sample_size", sample_size),
+        None if sigma is None else checks.real("sigma", sigma, positive=True),
+        None if threshold is None else checks.real("threshold", threshold),
+        None if sample_size is None else checks.integer("sample_size", sample_size),
         problem.seed,
     )
     return Solution(centers, {"sigma": sigma, "threshold": threshold}, {"potential": potential})

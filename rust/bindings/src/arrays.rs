@@ -25,7 +25,7 @@ enum Floats<'py> {
 pub struct Rows<'py> {
     values: Floats<'py>,
     shape: (usize, usize),
-    sparse: Option<(Vec<usize>, PyReadonlyArray1<'py, i32>)>,
+    sparse: Option<(PyReadonlyArray1<'py, usize>, PyReadonlyArray1<'py, i32>)>,
 }
 
 impl<'py> Rows<'py> {
@@ -37,8 +37,8 @@ impl<'py> Rows<'py> {
             let cast = |name: &str, dtype: &str| {
                 rows.getattr(name)?.call_method1("astype", (dtype, "C", "unsafe", true, false))
             };
-            let starts: PyReadonlyArray1<usize> = cast("indptr", "uintp")?.extract()?;
-            (rows.getattr("data")?, Some((starts.to_vec()?, cast("indices", "int32")?.extract()?)))
+            let starts = cast("indptr", "uintp")?.extract()?;
+            (rows.getattr("data")?, Some((starts, cast("indices", "int32")?.extract()?)))
         };
         let values = match array.cast::<PyArrayDyn<f32>>() {
             Ok(narrow) => Floats::F32(narrow.try_readonly()?),
@@ -56,15 +56,17 @@ impl<'py> Rows<'py> {
             (_, (0, _) | (_, 0)) => return Err(PyValueError::new_err("the rows are empty")),
             (None, (_, dims)) => Data::new(values, dims),
             (Some((starts, columns)), (_, dims)) => {
-                Data::csr(values, starts, columns.as_slice()?, dims)
+                Data::csr(values, starts.as_slice()?, columns.as_slice()?, dims)
             }
         })
     }
 }
 
 /// `as_slice` alone would also accept Fortran order.
-fn row_major<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> PyResult<&'a [T]> {
-    if !array.is_c_contiguous() || !array.data().is_aligned() {
+pub fn row_major<'a, T: Element, D: Dimension>(
+    array: &'a PyReadonlyArray<T, D>,
+) -> PyResult<&'a [T]> {
+    if !array.is_c_contiguous() || !array.is_aligned() {
         return Err(PyValueError::new_err("expected an aligned, C-ordered array"));
     }
     Ok(array.as_slice()?)
@@ -73,7 +75,10 @@ fn row_major<'a, T: Element, D: Dimension>(array: &'a PyReadonlyArray<T, D>) -> 
 /// Copies finite points that have `dims` coordinates.
 pub fn to_matrix(array: &PyReadonlyArray2<f64>, dims: usize) -> PyResult<Matrix> {
     let (values, columns) = (row_major(array)?, array.shape()[1]);
-    if columns != dims || values.is_empty() {
+    if array.shape()[0] == 0 {
+        return Err(PyValueError::new_err("there are no centres"));
+    }
+    if columns != dims {
         let message = format!("the centres have {columns} columns, but the data has {dims}");
         return Err(PyValueError::new_err(message));
     }
@@ -89,9 +94,9 @@ pub fn to_matrix(array: &PyReadonlyArray2<f64>, dims: usize) -> PyResult<Matrix>
 
 /// Copies one label below `k` for each of `rows` rows.
 pub fn to_labels(array: &PyReadonlyArray1<i32>, rows: usize, k: usize) -> PyResult<Vec<u32>> {
-    let labels: Vec<u32> = array.as_array().iter().map(|&label| label as u32).collect();
-    if labels.len() != rows || labels.iter().any(|&label| label as usize >= k) {
-        let message = format!("expected {rows} labels from 0 to {}", k - 1);
+    let labels: Vec<u32> = row_major(array)?.iter().map(|&label| label as u32).collect();
+    if labels.len() != rows || labels.iter().copied().fold(0, u32::max) as usize >= k {
+        let message = format!("expected {rows} labels from 0 to {}", k.saturating_sub(1));
         return Err(PyValueError::new_err(message));
     }
     Ok(labels)

@@ -1,19 +1,15 @@
-//! Runs core code without the GIL, while listening for Ctrl-C and reporting progress.
-
-use std::num::NonZero;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{LazyLock, OnceLock};
-use std::thread::available_parallelism;
+//! A Python `Problem`, as native code sees it.
 
 use numpy::PyReadonlyArray2;
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use qframe_core::error::require;
-use qframe_core::{Context, Data, Effort, Error, Matrix, Metric, Result};
+use qframe_core::{Context, Data, Effort, Matrix, Metric, Result};
 
 use crate::arrays::to_matrix;
 use crate::dataset::Dataset;
+use crate::detach::{detached, to_python};
 
 /// The parts of a Python `Problem` that native code reads.
 #[derive(FromPyObject)]
@@ -80,44 +76,4 @@ fn to_unit_length(centers: &mut Matrix) -> PyResult<()> {
         }
     }
     Ok(())
-}
-
-pub fn detached<R: Send>(
-    py: Python<'_>,
-    threads: usize,
-    progress: Option<&Py<PyAny>>,
-    work: impl FnOnce(&Context) -> Result<R> + Send,
-) -> PyResult<R> {
-    let interruption = OnceLock::new();
-    let watcher = |fraction: f64| {
-        let outcome = Python::attach(|py| {
-            py.check_signals()?;
-            progress.map_or(Ok(()), |progress| progress.call1(py, (fraction,)).map(drop))
-        });
-        outcome.map_err(|error| interruption.set(error)).is_ok()
-    };
-    let outcome = py
-        .detach(|| catch_unwind(AssertUnwindSafe(|| work(&Context::new(threads, Some(&watcher))))));
-    match (interruption.into_inner(), outcome) {
-        (Some(error), _) => Err(error),
-        (None, Ok(result)) => result.map_err(to_python),
-        (None, Err(_)) => {
-            Err(PyRuntimeError::new_err("internal error in qframe; please report it"))
-        }
-    }
-}
-
-pub fn to_python(error: Error) -> PyErr {
-    PyValueError::new_err(error.to_string())
-}
-
-/// `QFRAME_NUM_THREADS`, else `OMP_NUM_THREADS`, else the cores available.
-#[pyfunction]
-pub fn default_threads() -> usize {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| available_parallelism().map_or(1, usize::from));
-    // OpenMP allows a list, with one entry for each level of nesting.
-    let setting =
-        |name| std::env::var(name).ok()?.split(',').next()?.trim().parse::<NonZero<usize>>().ok();
-    setting("QFRAME_NUM_THREADS").or_else(|| setting("OMP_NUM_THREADS")).map_or(*CORES, usize::from)
 }

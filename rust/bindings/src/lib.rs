@@ -3,6 +3,7 @@
 mod arrays;
 mod dataset;
 mod density;
+mod detach;
 mod job;
 mod kmeans;
 mod kmedoids;
@@ -10,6 +11,7 @@ mod model;
 mod partition;
 mod pso_ga;
 mod quality;
+mod rows;
 mod structure;
 
 use pyo3::prelude::*;
@@ -17,7 +19,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("SIMD", qframe_core::kernels::level_name())?;
-    module.add_function(wrap_pyfunction!(job::default_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(detach::default_threads, module)?)?;
     dataset::register(module)?;
     density::register(module)?;
     kmeans::register(module)?;
@@ -26,5 +28,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     partition::register(module)?;
     pso_ga::register(module)?;
     quality::register(module)?;
+    rows::register(module)?;
     structure::register(module)
 }

@@ -13,7 +13,7 @@ use qframe_core::{Context, Data, Matrix, Metric, Result};
 
 use crate::arrays::{Rows, Vector, from_labels, to_matrix};
 use crate::dataset::inspect;
-use crate::job::{detached, to_python};
+use crate::detach::{detached, to_python};
 
 #[pyclass(frozen, module = "qframe._native")]
 struct Centers {

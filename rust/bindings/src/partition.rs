@@ -1,11 +1,15 @@
 //! Partitions that only native code can make, so the host can trust one without another pass.
 
+use std::num::NonZero;
+
+use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qframe_core::Metric;
 use qframe_core::partition::Objective;
 
-use crate::arrays::{Table, Vector, from_indices, from_labels, from_matrix, to_labels};
+use crate::arrays::{Table, Vector, from_indices, from_labels, from_matrix, row_major, to_labels};
 use crate::dataset::Dataset;
 use crate::job::Job;
 
@@ -19,6 +23,13 @@ impl Partition {
     /// Every label of `inner` must name the nearest centre, as `Partition::assign` would give it.
     pub fn new(job: &Job, inner: qframe_core::Partition) -> Self {
         Self { inner, dataset: job.dataset.clone().unbind() }
+    }
+
+    fn of(&self, job: &Job) -> PyResult<&qframe_core::Partition> {
+        let is_own = job.dataset.is(&self.dataset);
+        is_own
+            .then_some(&self.inner)
+            .ok_or_else(|| PyValueError::new_err("the partition is of other rows"))
     }
 }
 
@@ -68,7 +79,8 @@ impl Partition {
         };
         Ok(same_metric
             && problem.dataset.is(&self.dataset)
-            && centers.as_slice()? == self.inner.centers.values())
+            && centers.shape()[0] == self.inner.centers.len()
+            && row_major(&centers)? == self.inner.centers.values())
     }
 }
 
@@ -104,10 +116,25 @@ fn measure<'py>(
     ))
 }
 
+/// Up to `count` different rows that cost most where they are, costliest first.
+#[pyfunction]
+fn worst_rows<'py>(
+    problem: Job<'py>,
+    partition: &Partition,
+    count: NonZero<usize>,
+) -> PyResult<Vector<'py, i64>> {
+    let qframe_core::Partition { centers, labels, objective, .. } = partition.of(&problem)?;
+    let rows = problem.run_sparse_too(|ctx, data| {
+        let count = count.get().min(data.len());
+        qframe_core::partition::worst_rows(ctx, data, (centers, labels, *objective), count)
+    })?;
+    Ok(from_indices(problem.py(), rows))
+}
+
 #[pyfunction]
 fn fill_empty(problem: Job, partition: &Partition) -> PyResult<Partition> {
-    let inner =
-        problem.run_sparse_too(|ctx, data| partition.inner.clone().fill_empty(ctx, data))?;
+    let partition = partition.of(&problem)?;
+    let inner = problem.run_sparse_too(|ctx, data| partition.clone().fill_empty(ctx, data))?;
     Ok(Partition::new(&problem, inner))
 }
 
@@ -116,8 +143,9 @@ fn sort_by_size<'py>(
     problem: Job<'py>,
     partition: &Partition,
 ) -> PyResult<(Partition, Vector<'py, i64>)> {
+    let partition = partition.of(&problem)?;
     let (inner, origins) =
-        problem.run_sparse_too(|ctx, data| partition.inner.clone().sort_by_size(ctx, data))?;
+        problem.run_sparse_too(|ctx, data| partition.clone().sort_by_size(ctx, data))?;
     Ok((Partition::new(&problem, inner), from_indices(problem.py(), origins)))
 }
 
@@ -125,6 +153,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Partition>()?;
     module.add_function(wrap_pyfunction!(assign, module)?)?;
     module.add_function(wrap_pyfunction!(measure, module)?)?;
+    module.add_function(wrap_pyfunction!(worst_rows, module)?)?;
     module.add_function(wrap_pyfunction!(fill_empty, module)?)?;
     module.add_function(wrap_pyfunction!(sort_by_size, module)?)
 }

@@ -17,6 +17,7 @@ struct Options {
     cognitive: f64,
     social: f64,
     reduction: bool,
+    summary_size: Option<usize>,
     spread: f64,
     static_rounds: usize,
     genetic: bool,
@@ -34,6 +35,7 @@ fn pso_ga(
     options: Options,
     seed: u64,
 ) -> PyResult<(Table<'_>, Vec<Round>, u64)> {
+    let usual_size = swarm::usual_summary_size(problem.dataset.get().shape.1, k, problem.effort()?);
     let settings = Settings {
         particles: options.particles,
         max_rounds: options.max_rounds,
@@ -42,6 +44,7 @@ fn pso_ga(
         cognitive: options.cognitive,
         social: options.social,
         reduction: options.reduction,
+        summary_size: options.summary_size.unwrap_or(usual_size),
         spread: options.spread,
         static_rounds: options.static_rounds,
         genetic: options.genetic,

@@ -25,7 +25,8 @@ struct Shared<'a> {
     caller: ThreadId,
     last_watch: Mutex<Instant>,
     cancelled: AtomicBool,
-    in_parallel_step: AtomicBool,
+    /// Set during a parallel step, for the steps nested in it.
+    steps_are_serial: AtomicBool,
     progress_bits: AtomicU64,
 }
 
@@ -44,10 +45,10 @@ impl<'a> Context<'a> {
             caller: thread::current().id(),
             last_watch: Mutex::new(Instant::now()),
             cancelled: AtomicBool::new(false),
-            in_parallel_step: AtomicBool::new(false),
+            steps_are_serial: AtomicBool::new(false),
             progress_bits: AtomicU64::new(0),
         };
-        let threads = threads.max(1);
+        let threads = threads.clamp(1, rayon::max_num_threads());
         Self { shared: Arc::new(shared), threads, level: kernels::level(), span: 0.0..1.0 }
     }
 
@@ -142,8 +143,9 @@ impl<'a> Context<'a> {
 
     fn run(&self, count: usize, cost: usize, task: &(dyn Fn(usize) + Sync)) -> Result<()> {
         let threads = self.threads.min(count).min(cost / COST_PER_THREAD);
-        let busy = &self.shared.in_parallel_step;
-        let pool = (threads > 1 && !busy.load(Relaxed))
+        // If the system refuses the threads, the flag stays set, and no later step asks again.
+        let serial = &self.shared.steps_are_serial;
+        let pool = (threads > 1 && !serial.load(Relaxed) && !serial.swap(true, Relaxed))
             .then(|| pool::with_at_least(self.threads - 1))
             .flatten();
         let Some(pool) = pool else {
@@ -165,7 +167,6 @@ impl<'a> Context<'a> {
             }
         };
         let running = AtomicUsize::new(threads - 1);
-        busy.store(true, Relaxed);
         pool.in_place_scope(|scope| {
             for thread in 1..threads {
                 let (work, finished) = (&work, CountDown(&running));
@@ -177,7 +178,7 @@ impl<'a> Context<'a> {
             work(0);
             self.wait_for(&running);
         });
-        busy.store(false, Relaxed);
+        serial.store(false, Relaxed);
         self.check()
     }
 
@@ -255,6 +256,16 @@ mod tests {
         let nap = |_| thread::sleep(Duration::from_millis(10));
         let outcome = Context::new(2, Some(&watcher)).map(0..1000, usize::MAX, nap);
         assert_eq!(outcome, Err(Error::Cancelled));
+    }
+
+    #[test]
+    fn a_panic_on_any_thread_reaches_the_caller_and_spares_the_pool() {
+        for faulty in [0, 99] {
+            let run =
+                |faulty| Context::new(3, None).map(0..100, usize::MAX, |i| assert_ne!(i, faulty));
+            assert!(std::panic::catch_unwind(|| run(faulty)).is_err());
+            assert_eq!(run(100).map(|done| done.len()), Ok(100));
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// The most memory that an option may ask for. Larger requests are refused before any work.
-pub const MEMORY_LIMIT: f64 = (4u64 << 30) as f64;
+const MEMORY_LIMIT: f64 = (4u64 << 30) as f64;
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -30,7 +30,7 @@ pub enum Error {
     Invalid(String),
 }
 
-/// Refuses an allocation of `bytes` on behalf of `what` when it is past [`MEMORY_LIMIT`].
+/// Refuses an allocation of `bytes` on behalf of `what` when it is past `MEMORY_LIMIT`.
 pub fn check_memory(what: &str, bytes: f64) -> Result<()> {
     if bytes <= MEMORY_LIMIT {
         return Ok(());

@@ -16,13 +16,16 @@ pub mod partition;
 pub mod quality;
 pub mod refine;
 pub mod sampling;
+pub mod selection;
 pub mod sparse;
 pub mod structure;
 pub mod summary;
 pub mod survey;
 
+mod direction;
 mod effort;
 mod pool;
+mod quantile;
 #[cfg(test)]
 mod testing;
 mod ward;

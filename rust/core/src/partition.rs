@@ -75,7 +75,7 @@ impl<'a> Costs<'a> {
 
 /// Up to `count` rows that are costliest where they are, costliest first. Rows that sit on their
 /// centre are left out, and so are copies of a row already listed.
-pub(crate) fn worst_rows(
+pub fn worst_rows(
     ctx: &Context,
     data: &Data,
     clustering: (&Matrix, &[u32], Objective),

@@ -35,20 +35,25 @@ pub fn draw_rows(ctx: &Context, data: &Data, count: usize, rng: &mut Rng) -> Res
         return Ok(rand::seq::index::sample(rng, data.len(), count).into_vec());
     };
     // Each row waits an exponential time at the rate of its weight; the first to arrive are drawn.
-    let earliest = |mut arrivals: Vec<(f64, usize)>| {
-        if count < arrivals.len() {
-            arrivals.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
-            arrivals.truncate(count);
-        }
-        arrivals
-    };
     let seed: u64 = rng.random();
-    let parts = ctx.map_rows(data.len(), 10, |rows| {
-        let mut rng = self::rng(seed ^ rows.start as u64);
-        let arrival = |row: usize| (rng.sample::<f64, _>(rand_distr::Exp1) / weights[row], row);
-        earliest(rows.map(arrival).collect())
-    })?;
-    let mut drawn = earliest(parts.concat());
+    let arrive_by = |deadline: f64| {
+        let parts = ctx.map_rows(data.len(), 10, |rows| {
+            let mut rng = self::rng(seed ^ rows.start as u64);
+            let arrival = |row: usize| (rng.sample::<f64, _>(rand_distr::Exp1) / weights[row], row);
+            rows.map(arrival).filter(|&(time, _)| time <= deadline).collect::<Vec<_>>()
+        })?;
+        Ok(parts.concat())
+    };
+    // Twice as many as are wanted come by this time, unless a few rows hold most of the weight.
+    let totals = ctx.map_rows(data.len(), 1, |rows| weights[rows].iter().sum::<f64>())?;
+    let mut drawn = arrive_by((2 * count + 16) as f64 / totals.iter().sum::<f64>())?;
+    if drawn.len() < count {
+        drawn = arrive_by(f64::INFINITY)?;
+    }
+    if count < drawn.len() {
+        drawn.select_nth_unstable_by(count, |a, b| a.0.total_cmp(&b.0));
+        drawn.truncate(count);
+    }
     drawn.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     Ok(drawn.into_iter().map(|(_, row)| row).collect())
 }

@@ -8,6 +8,7 @@ use super::near::{FARTHEST, Near, settle};
 use super::tree::{Bounds, LEAF, Tree};
 use crate::error::check_memory;
 use crate::kernels::{Frame, Screen, Squares, squared_distance};
+use crate::quantile::median;
 use crate::{Context, Data, Effort, Matrix, Result, Rng, summary, survey};
 
 /// Points more than this many widths apart may be left out of a sum: their term is under 5e-6.
@@ -113,7 +114,7 @@ impl Field {
         Ok(Self {
             scale: Frame::of(&points.as_data()).scale(),
             shares: weights.iter().map(|weight| (weight / heaviest) as f32).collect(),
-            row_weight: quantile(rows.iter().map(|&row| data.weight(row)), 0.5),
+            row_weight: median(rows.iter().map(|&row| (data.weight(row), 1.0))),
             data_rows: data.len(),
             points,
             weights,
@@ -139,10 +140,15 @@ impl Field {
     }
 
     /// `value` of each row of the data and its point, or NaN for a row outside the sample.
-    pub fn for_every_row(&self, value: impl Fn(usize, usize) -> f64) -> Vec<f64> {
-        let mut values = vec![f64::NAN; self.data_rows];
+    pub fn for_every_row(
+        &self,
+        ctx: &Context,
+        value: impl Fn(usize, usize) -> f64,
+    ) -> Result<Vec<f64>> {
+        let mut values = vec![0.0; self.data_rows];
+        ctx.fill_rows(&mut values, 1, 2, |_, values| values.fill(f64::NAN))?;
         self.members.iter().for_each(|&(row, point)| values[row] = value(row, point));
-        values
+        Ok(values)
     }
 
     /// The kernel sums at every point.
@@ -171,7 +177,8 @@ impl Field {
     /// The median distance from a point to its `nth` nearest neighbour. It is positive.
     pub fn typical_radius(&self, ctx: &Context, nth: usize) -> Result<f64> {
         let radii = self.probe(ctx, |_, near| near.radius(nth.max(1)))?;
-        Ok(quantile(radii.into_iter(), 0.5).max(f64::from(f32::MIN_POSITIVE).sqrt() / self.scale))
+        Ok(median(radii.into_iter().map(|radius| (radius, 1.0)))
+            .max(f64::from(f32::MIN_POSITIVE).sqrt() / self.scale))
     }
 
     /// The weight of an average one of `k` clusters.
@@ -247,11 +254,4 @@ impl Field {
 fn compare_rows(a: &[f64], b: &[f64], spherical: bool) -> Ordering {
     let key = |&value: &f64| if spherical { f64::from(value as f32) } else { value };
     a.iter().map(key).partial_cmp(b.iter().map(key)).unwrap_or(Ordering::Equal)
-}
-
-/// The value that `share` of `values` lie below. There must be some.
-pub fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    let at = (share * values.len() as f64) as usize;
-    *values.select_nth_unstable_by(at, f64::total_cmp).1
 }

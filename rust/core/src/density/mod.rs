@@ -11,7 +11,7 @@ mod peaks;
 mod tests;
 mod tree;
 
-pub use field::{Field, Sums, quantile};
+pub use field::{Field, Sums};
 pub use modes::shift_to_modes;
 pub use near::Near;
 pub use peaks::{Standing, affordable_strays, standings};

@@ -3,8 +3,8 @@
 use super::Field;
 use crate::kernels::squared_distance;
 use crate::partition::Objective;
+use crate::quantile::quantile;
 use crate::refine::kmeans::move_to_means;
-use crate::structure::group::quantile;
 use crate::{Context, Matrix, Partition, Result};
 
 /// The kernel's squared width as a share of the squared distance to the next centre. It fades

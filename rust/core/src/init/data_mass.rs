@@ -4,8 +4,8 @@
 //! The paper picks them by eye. Here too many are picked, and then merged.
 
 use crate::density::{Field, Standing, Sums, affordable_strays, shift_to_modes, standings};
+use crate::direction::fit_center;
 use crate::error::require;
-use crate::matrix::normalize;
 use crate::structure::merge_inseparable;
 use crate::ward::merge_down;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
@@ -71,8 +71,8 @@ pub fn data_mass(
     Ok(DecisionGraph {
         centers: if options.shift { cells.centers } else { data.gather(peaks.iter().copied()) },
         peaks,
-        mass: field.for_every_row(|_, point| sums[point].total),
-        distance: field.for_every_row(distance),
+        mass: field.for_every_row(ctx, |_, point| sums[point].total)?,
+        distance: field.for_every_row(ctx, distance)?,
         sigma,
     })
 }
@@ -137,12 +137,8 @@ impl<'a> Graph<'a> {
         let cells = self.cells(ctx, count, SHIFTS / 2)?;
         let merged = |count: usize| {
             let mut centers = merge_down(ctx, cells.centers.clone(), cells.sizes.clone(), count)?;
-            // Opposite directions cancel, and then any row is as good a centre as another.
-            for center in centers.rows_mut().filter(|_| self.field.as_data().is_spherical()) {
-                if !normalize(center) {
-                    center.copy_from_slice(self.field.points.row(0));
-                }
-            }
+            let (data, fallback) = (self.field.as_data(), self.field.points.row(0));
+            centers.rows_mut().for_each(|center| fit_center(&data, center, fallback));
             Ok(centers)
         };
         let centers = merged(k)?;

@@ -70,7 +70,7 @@ pub fn s_kmeans(
         (centers, threshold) = best_walk(ctx, &judges, &queues, k - strays.len(), ladder)?;
         add_decoys(&field, &queues[0], &strays, &mut centers);
     }
-    let potential = field.for_every_row(|_, point| potential(point));
+    let potential = field.for_every_row(ctx, |_, point| potential(point))?;
     Ok(Start { centers, potential, sigma, threshold })
 }
 

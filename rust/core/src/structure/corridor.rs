@@ -4,9 +4,10 @@
 //! corridor is convex and has one cross-section throughout, so a log-concave density has no valley
 //! along it. (The two groups' own rows alone would show a neck wherever the groups meet.)
 
-use super::group::{Group, Role, centers, quantile};
+use super::group::{Group, Role, centers};
 use super::valley::Profile;
 use crate::kernels::{Frame, Screen, Squares, squared_distance};
+use crate::quantile::quantile;
 use crate::{Context, Matrix, Result};
 
 /// The corridor is as wide as this share of a group's core.

@@ -1,6 +1,7 @@
 //! Some rows of the sample that are taken for one cluster, or for a piece of one.
 
 use crate::kernels::squared_distance;
+use crate::quantile::median;
 use crate::{Data, Matrix};
 
 /// Rows beyond this multiple of the median squared distance do not pull on the centre.
@@ -225,33 +226,6 @@ pub fn mean(points: &Matrix, rows: impl Iterator<Item = (usize, f64)>) -> (Vec<f
     (sum, total)
 }
 
-fn median(values: impl Iterator<Item = (f64, f64)>) -> f64 {
-    quantile(&mut values.collect::<Vec<_>>(), 0.5)
-}
-
-/// The least of some `(value, weight)` pairs with more than `share` of the weight at or below it.
-pub fn quantile(mut values: &mut [(f64, f64)], share: f64) -> f64 {
-    let total = |values: &[(f64, f64)]| values.iter().map(|value| value.1).sum::<f64>();
-    let mut remaining = total(values);
-    let mut target = share * remaining;
-    while values.len() > 1 {
-        // With equal weights the first guess is right.
-        let guess = ((target / remaining * values.len() as f64) as usize).min(values.len() - 1);
-        let (below, pivot, above) =
-            values.select_nth_unstable_by(guess, |a, b| a.0.total_cmp(&b.0));
-        let lighter = total(below);
-        if lighter > target && !below.is_empty() {
-            (values, remaining) = (below, lighter);
-        } else if lighter + pivot.1 > target || above.is_empty() {
-            return pivot.0;
-        } else {
-            (target, remaining) = (target - lighter - pivot.1, total(above));
-            values = above;
-        }
-    }
-    values.first().map_or(0.0, |value| value.0)
-}
-
 /// The centres of `groups`, one a row.
 pub fn centers(groups: &[Group]) -> Matrix {
     let values = groups.iter().flat_map(|group| &group.center).copied().collect();
@@ -260,22 +234,7 @@ pub fn centers(groups: &[Group]) -> Matrix {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-
-    proptest! {
-        #![proptest_config(crate::testing::cases(200))]
-        #[test]
-        fn a_weighted_quantile_is_that_of_repeated_values(
-            values in prop::collection::vec((-20..20, 1..9usize), 1..40),
-        ) {
-            let mut repeated: Vec<i32> = values.iter().flat_map(|&(v, n)| vec![v; n]).collect();
-            repeated.sort_unstable();
-            let mut pairs: Vec<_> = values.iter().map(|&(v, n)| (f64::from(v), n as f64)).collect();
-            prop_assert_eq!(quantile(&mut pairs, 0.75), f64::from(repeated[repeated.len() * 3 / 4]));
-        }
-    }
 
     #[test]
     fn a_far_row_does_not_move_the_centre() {

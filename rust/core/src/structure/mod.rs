@@ -20,16 +20,14 @@ use rand::RngExt;
 use self::group::Group;
 use self::merge::{Stage, merge};
 pub(crate) use self::regroup::pieces_around;
-use self::regroup::{strays, tidy};
+use self::regroup::{Cutter, strays, tidy};
 use self::sample::Sample;
 use crate::nearest::nearest;
+use crate::quantile::quantile;
 use crate::{Context, Data, Matrix, Result, Rng, sampling};
 
 /// How many times the clusters found are searched for more.
 const DEPTH: usize = 4;
-
-/// Cuts a group into more pieces than it has clusters, and returns the piece of each row.
-pub(crate) type Cutter<'a> = &'a (dyn Fn(&Context, &Group, &mut Rng) -> Result<Vec<u32>> + Sync);
 
 /// Merges the `candidates` that no valley in `data` separates. Returns the centres of what is left,
 /// heaviest first. Large data is judged by a sample.
@@ -117,7 +115,7 @@ pub(crate) struct Found {
 fn without_background(mut groups: Vec<Group>) -> Vec<Group> {
     let mut spreads: Vec<_> = groups.iter().map(|group| (group.spread, group.weight())).collect();
     let total: f64 = spreads.iter().map(|spread| spread.1).sum();
-    let typical = group::quantile(&mut spreads, 0.75);
+    let typical = quantile(&mut spreads, 0.75);
     let centers = group::centers(&groups);
     let weights = || groups.iter().map(|group| group.core_weight).enumerate();
     let (middle, core_weight) = group::mean(&centers, weights());

@@ -1,15 +1,18 @@
 //! Moves rows between groups.
 
-use super::Cutter;
-use super::group::{Group, TRIM, centers, quantile};
+use super::group::{Group, TRIM, centers};
 use crate::kernels::squared_distance;
 use crate::nearest::nearest;
+use crate::quantile::median;
 use crate::refine::kmeans::{Stop, lloyd};
 use crate::{Context, Matrix, Result, Rng};
 
 /// From this many columns, the distance between two rows is mostly noise.
 const MANY_DIMS: usize = 8;
 const FEWEST_STRAYS: usize = 6;
+
+/// Cuts a group into more pieces than it has clusters, and returns the piece of each row.
+pub(crate) type Cutter<'a> = &'a (dyn Fn(&Context, &Group, &mut Rng) -> Result<Vec<u32>> + Sync);
 
 /// The piece of each row of `group`, after a few Lloyd steps from `seeds`. In many dimensions a
 /// single row says little about its cluster, so the seeds need more steps to find theirs.
@@ -80,8 +83,7 @@ pub fn strays(ctx: &Context, groups: &[Group], cut: Cutter, rng: &mut Rng) -> Re
         return Ok(Vec::new());
     }
     let far = Group::gather(groups, &rows, None);
-    let mut spreads: Vec<_> = groups.iter().map(|group| (group.spread, 1.0)).collect();
-    let widest = quantile(&mut spreads, 0.5) * multiple.sqrt();
+    let widest = median(groups.iter().map(|group| (group.spread, 1.0))) * multiple.sqrt();
     let mut pieces = far.split(&cut(ctx, &far, rng)?);
     pieces.retain(|piece| piece.len() >= FEWEST_STRAYS && piece.spread <= widest);
     Ok(pieces)

@@ -4,8 +4,8 @@
 use rand::RngExt;
 
 use super::group::{Group, mean};
+use crate::direction::fit_center;
 use crate::kernels::{Frame, squared_distance};
-use crate::matrix::normalize;
 use crate::nearest::nearest;
 use crate::summary::{self, Summary};
 use crate::{Context, Data, Matrix, Result, Rng, sampling};
@@ -20,8 +20,7 @@ const GLANCE: usize = 256;
 pub struct Sample {
     summary: Summary,
     frame: Frame,
-    spherical: bool,
-    is_lattice: bool,
+    is_rounded: bool,
     /// Every row, in the coordinates of `frame`, with weights that average about one.
     pub all: Group,
 }
@@ -56,9 +55,9 @@ impl Sample {
         let hashed = hashed_rows(ctx, &summary.points)?;
         let copies: Vec<_> = hashed.chunk_by(|a, b| a.0 == b.0).collect();
         let steps = lattice_steps(ctx, &summary.points, copies.len())?;
-        let is_lattice = steps.iter().any(Option::is_some);
+        let is_rounded = steps.iter().any(Option::is_some);
         let are_spikes = copies.len() <= MOST_SPIKES;
-        let (members, mut weights): (Vec<_>, Vec<_>) = if is_lattice || are_spikes {
+        let (members, mut weights): (Vec<_>, Vec<_>) = if is_rounded || are_spikes {
             summary.weights.iter().copied().enumerate().unzip()
         } else {
             thin(&copies, &summary.weights).into_iter().unzip()
@@ -84,7 +83,7 @@ impl Sample {
             }
         }
         let all = Group::new(members, points, weights);
-        Ok(Self { summary, frame, spherical: data.is_spherical(), is_lattice, all })
+        Ok(Self { summary, frame, is_rounded, all })
     }
 
     /// The sample's units per unit of the data.
@@ -113,7 +112,7 @@ impl Sample {
 
     /// Whether some column's values were spread over their steps.
     pub fn is_rounded(&self) -> bool {
-        self.is_lattice
+        self.is_rounded
     }
 
     /// The nearest of `centers` to each row as the caller gave it, so that equal rows stay together.
@@ -129,8 +128,8 @@ impl Sample {
         for group in groups {
             let core = group.core().map(|row| (group.members[row], group.weights[row]));
             let (mut center, _) = mean(points, core);
-            let is_usable = !self.spherical || normalize(&mut center);
-            centers.push(if is_usable { &center } else { points.row(group.members[0]) });
+            fit_center(&self.summary.as_data(), &mut center, points.row(group.members[0]));
+            centers.push(&center);
         }
         centers
     }

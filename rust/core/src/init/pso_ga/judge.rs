@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::templates::Templates;
+use crate::direction::fit_center;
 use crate::kernels::{Frame, Scan, Screen, squared_distance, vectorized};
-use crate::matrix::normalize;
 use crate::nearest::{BATCH, decide};
 use crate::{Context, Data, Matrix, Result};
 
@@ -140,10 +140,8 @@ fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -
         let mut saved = squared_distance(center, old);
         if data.is_spherical() {
             saved -= (1.0 - crate::kernels::squared_norm(center).sqrt()).powi(2);
-            if !normalize(center) {
-                center.copy_from_slice(old);
-            }
         }
+        fit_center(data, center, old);
         cluster.error = (cluster.error - cluster.weight * saved).max(0.0);
     }
     Trial { centers, sse: clusters.iter().map(|cluster| cluster.error).sum(), clusters }

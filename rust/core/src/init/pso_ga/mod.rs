@@ -14,16 +14,20 @@ use self::genetic::{cross, matched, mutate};
 use self::judge::{Judge, Trial};
 use self::templates::Templates;
 use super::plus_plus::{default_trials, plus_plus};
+use crate::direction::fit_center;
 use crate::error::{check_memory, require};
 use crate::kernels::Screen;
-use crate::matrix::normalize;
+use crate::partition::Objective;
 use crate::refine::hartigan;
 use crate::refine::kmeans::{Stop, lloyd};
 use crate::sampling::{self, draw_rows};
-use crate::{Context, Data, Matrix, Result, Rng};
+use crate::summary::{Summary, condense};
+use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 
 /// Each particle is seeded from this many rows for each centre.
 const SEED_ROWS: usize = 8;
+/// From here one row hardly moves its centre, so Hartigan's serial moves gain nothing.
+const MANY_ROWS_A_CLUSTER: usize = 500;
 /// A round that lowers the best error by less than this share counts as idle.
 const PROGRESS: f64 = 1e-4;
 
@@ -38,6 +42,8 @@ pub struct Settings {
     pub cognitive: f64,
     pub social: f64,
     pub reduction: bool,
+    /// With `reduction`, data of over twice this many rows starts as about this many clumps.
+    pub summary_size: usize,
     /// `b` of the threshold `mu + b * sigma` inside which a row may be static.
     pub spread: f64,
     /// For how many rounds the particles must agree on a row.
@@ -45,6 +51,18 @@ pub struct Settings {
     pub genetic: bool,
     /// The chance that a child mutates.
     pub mutation: f64,
+}
+
+/// How many clumps trace the boundaries of `k` clusters, or fewer if a pass over them would be slow.
+pub fn usual_summary_size(dims: usize, k: usize, effort: Effort) -> usize {
+    const PASS_COST: usize = 2_000_000;
+    let traced = (k * (30 + 10 * dims.min(7))).max(1000);
+    let size = traced.min(PASS_COST / Screen::row_cost(dims, k)).max(16 * k);
+    match effort {
+        Effort::Fast => size / 2,
+        Effort::Balanced => size,
+        Effort::Best => 4 * size,
+    }
 }
 
 /// The swarm after one round.
@@ -92,9 +110,13 @@ pub fn pso_ga(
     let bytes = k as f64 * (48.0 * data.dims() as f64 + 120.0) + 1000.0;
     check_memory(&format!("a swarm of {particles} particles"), particles as f64 * bytes)?;
 
-    let (inner, judge) = (ctx.quiet(), Judge::new(Templates::new(data, settings.reduction)));
+    let (inner, size) = (ctx.quiet(), settings.summary_size.max(k));
+    let is_large = settings.reduction && data.len() / 2 > size;
+    let summary = is_large.then(|| condense(&inner, data, size, rng)).transpose()?;
+    let points = &summary.as_ref().map_or(*data, Summary::as_data);
+    let judge = Judge::new(Templates::new(points, settings.reduction));
     let mut swarm = Swarm { ctx: &inner, judge, settings, particles: Vec::new(), rng };
-    swarm.seed(data, k)?;
+    swarm.seed(points, k)?;
     let (mut rounds, mut idle) = (vec![swarm.record()], 0);
     for round in 0..max_rounds {
         let before = rounds[round].best_sse;
@@ -116,9 +138,26 @@ pub fn pso_ga(
     }
     let (winner, distances) = (swarm.leader().centers.clone(), swarm.judge.distances);
     drop(swarm);
-    // Clumps move between clusters only as a whole, so the winner settles on all rows.
-    let fit = lloyd(&inner, data, winner, Stop { moved_share: 2e-3, ..Stop::after(10) })?;
-    Ok(Flight { centers: hartigan::improve(&inner, data, fit.partition)?, rounds, distances })
+    if is_large {
+        let error = |data| Partition::assign(&inner, data, winner.clone(), Objective::Squares);
+        let inside_clumps = (error(data)?.inertia() - error(points)?.inertia()).max(0.0);
+        for round in &mut rounds {
+            round.best_sse += inside_clumps;
+            round.mean_sse += inside_clumps;
+        }
+    }
+    Ok(Flight { centers: settle(&inner, data, winner)?, rounds, distances })
+}
+
+/// Clumps move between clusters only as a whole, so the winner settles on all rows.
+fn settle(ctx: &Context, data: &Data, winner: Matrix) -> Result<Matrix> {
+    let is_fine_grained = data.len() >= MANY_ROWS_A_CLUSTER * winner.len();
+    let fit = lloyd(ctx, data, winner, Stop { moved_share: 2e-3, ..Stop::after(10) })?;
+    if is_fine_grained {
+        Ok(fit.partition.centers)
+    } else {
+        hartigan::improve(ctx, data, fit.partition)
+    }
 }
 
 struct Swarm<'a> {
@@ -178,8 +217,8 @@ impl Swarm<'_> {
     fn fly(&mut self) -> Result<()> {
         let (ctx, count, leader) = (self.ctx, self.particles.len(), self.leader().centers.clone());
         let Settings { inertia, cognitive, social, .. } = self.settings;
-        let spherical = self.judge.templates.active().is_spherical();
         let (generators, cost) = (self.generators(count), count * self.matching_cost());
+        let data = self.judge.templates.active();
         let moved =
             ctx.map(self.particles.iter_mut().zip(generators), cost, |(particle, mut rng)| {
                 let Particle { position, velocity, best } = particle;
@@ -195,9 +234,7 @@ impl Swarm<'_> {
                         *v = v.clamp(-fastest, fastest);
                         *x += *v;
                     }
-                    if spherical && !normalize(center) {
-                        center.copy_from_slice(leader.row(slot));
-                    }
+                    fit_center(&data, center, leader.row(slot));
                 }
                 Ok(())
             })?;

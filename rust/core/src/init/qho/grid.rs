@@ -75,7 +75,7 @@ impl Grid {
     }
 
     #[inline]
-    pub fn nearest_cell(&self, place: Place) -> [usize; 2] {
+    fn nearest_cell(&self, place: Place) -> [usize; 2] {
         let shape = self.shape();
         [0, 1].map(|axis| {
             (((place[axis] - self.corner[axis]) / self.scale) as usize).min(shape[axis] - 1)
@@ -87,7 +87,7 @@ impl Grid {
     }
 
     #[inline]
-    pub fn at(&self, [x, y]: [usize; 2]) -> f64 {
+    fn at(&self, [x, y]: [usize; 2]) -> f64 {
         self.density.row(y)[x]
     }
 

@@ -1,5 +1,6 @@
 # Needs Python 3.11+, Rust and make. Everything else goes into .venv on first use.
 PYTHON ?= python3
+CASES ?= 100000
 VENV := .venv
 BIN := $(VENV)/bin
 SOURCES := Cargo.toml Cargo.lock $(shell find rust -name '*.rs' -o -name Cargo.toml)
@@ -8,7 +9,7 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 BENCH = $(BIN)/pytest benchmarks -q --benchmark-quiet $(ARGS)
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench bench-record bench-check bench-tiny test-install test-lowest clean
+.PHONY: demo test lint bench bench-record bench-check bench-tiny test-install test-lowest fuzz clean
 
 demo: $(VENV)/.built
 	$(BIN)/qframe demo
@@ -37,6 +38,10 @@ bench-check: $(VENV)/.peers
 
 bench-tiny: $(VENV)/.peers
 	$(BENCH) --tiny
+
+# The long run of the generated inputs and damaged files. With -s, a hang shows its traceback.
+fuzz: $(VENV)/.testable
+	QFRAME_FUZZ_CASES=$(CASES) $(BIN)/pytest -vs --tb=short tests/test_generated_*.py $(ARGS)
 
 # Installs from a wheel, the sdist and a git URL, each into a new environment.
 test-install: $(VENV)/.testable

@@ -1,110 +1,213 @@
-"""Drives `run` with generated inputs, and checks its guarantees on every one.
+"""Drives `run` with generated inputs, and checks its guarantees on every one."""
 
-`QFRAME_FUZZ_CASES` raises the number of cases.
-"""
-
-import os
+import functools
+import inspect
+import re
 import warnings
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
 import qframe
+from tests.fuzzing import check_each, every_batch
+from tests.generated_inputs import OPTIONS, generate, pick
 
-CASES = int(os.environ.get("QFRAME_FUZZ_CASES", "1000"))
-BATCHES = 10
-INITIALIZERS = ["auto", "qho", "s-kmeans", "data-mass", "pso-ga", "k-means++", "random"]
-REFINERS = ["kmeans", "kmeans", "breathing", "kmedoids", ["kmeans", "kmedoids"], None]
-
-
-def pick(rng, choices):
-    return choices[rng.integers(len(choices))]
-
-
-def generate_rows(rng):
-    n, d = pick(rng, [1, 2, 3, 5, 12, 33, 70, 200]), pick(rng, [1, 1, 2, 2, 3, 5, 17, 70])
-    X = (
-        rng.normal(size=(n, d))
-        + pick(rng, [0, 8]) * rng.normal(size=(4, d))[rng.integers(4, size=n)]
-    )
-    twists = [
-        lambda: X,
-        lambda: X.round(),
-        lambda: X[rng.integers(min(n, 3), size=n)],
-        lambda: X + pick(rng, [1e4, 1e9]),
-        lambda: X * pick(rng, [1e-100, 1e-25, 1e25, 1e100]),
-        lambda: X * 10.0 ** rng.integers(-8, 8, d),
-        lambda: X * 10.0 ** rng.integers(-12, 12, (n, 1)),
-        lambda: X * (rng.random((n, d)) < 0.2),
-        lambda: X[:, np.zeros(d, int)],
-    ]
-    X = pick(rng, twists)()
-    with np.errstate(all="ignore"):
-        X = X.astype(pick(rng, ["f8", "f8", "f4", "f4", ">f8", "f2", "i4", "u1", "?"]))
-    return pick(rng, [X, np.asfortranarray(X), X[::-1], X.repeat(2, axis=1)[:, ::2]])
+EARTH_KM = 6371.0088
+ROUNDING = 1e-9
+# Each of these is wrong for most arguments, and right for a few.
+ODD_VALUES = [None, True, -1, 0, 2**31, 2**64, 10**400, 1.5, np.nan, np.inf, 1j, "", "x", b"x"]
+ODD_VALUES += [[], [None], [[]], (1, 2), {}, {1: 2}, {"x"}, object(), len, int, np.eye(2)]
+ODD_VALUES += [np.array(1.5), np.arange(2), np.float32(2), np.array(["a"]), np.ma.masked]
 
 
-def generate_options(rng, n):
-    options = {
-        "n_clusters": pick(rng, [None, None, 1, n, int(rng.integers(1, min(n, 12) + 1))]),
-        "init": pick(rng, INITIALIZERS),
-        "refine": pick(rng, REFINERS),
-        "metric": pick(rng, ["euclidean", "euclidean", "cosine"]),
-        "standardize": pick(rng, [False, False, True]),
-        "effort": pick(rng, ["fast", "balanced", "balanced", "best"]),
-        "sample_weight": pick(
-            rng, [None, None, rng.integers(0, 4, n), 10 ** rng.uniform(-9, 9, n)]
-        ),
-        "random_state": int(rng.integers(1000)),
-    }
-    if options["n_clusters"] is None:
-        options["max_clusters"] = pick(rng, [None, 1, 3])
-    if options["refine"] == "kmedoids":
-        options["metric"] = pick(rng, ["euclidean", "cosine", "manhattan"])
-    return options
-
-
-def check(seed):
-    rng = np.random.default_rng(seed)
-    X = generate_rows(rng)
-    options = generate_options(rng, len(X))
-    weights = np.ones(len(X)) if options["sample_weight"] is None else options["sample_weight"]
-    refusable = not np.isfinite(X).all() or not weights.any()
+def run(X, arguments):
+    """The result, and what it warned of."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        try:
-            result = qframe.run(X, **options)
-        except qframe.PluginError:
-            raise
-        except ValueError as error:
-            if refusable or (options["metric"] == "cosine" and "no direction" in str(error)):
-                return
-            raise
-    assert not refusable
+        result = qframe.run(X, **arguments)
     assert all(warning.category is qframe.ClusteringWarning for warning in caught), caught[0]
-    assert np.isfinite(result.centers).all()
-    assert_array_equal(result.labels, result.predict(X))
-    sizes = np.bincount(result.labels, weights, result.n_clusters)
-    assert_allclose(result.sizes, sizes)
-    assert sizes.all()
-    assert (np.diff(result.sizes) <= 0).all()
-    assert result.n_clusters <= (options.get("max_clusters") or len(X))
-    assert options["n_clusters"] in (None, result.n_clusters) or caught
+    return result, " ".join(str(warning.message) for warning in caught)
 
-    own = result.transform(X)[np.arange(len(X)), result.labels]
-    if result.medoid_indices is None:
-        own = 2 * own if options["metric"] == "cosine" else own**2
+
+def weights_of(case):
+    weights = case.arguments["sample_weight"]
+    return np.ones(len(case.values)) if weights is None else weights
+
+
+def causes_of_refusal(case):
+    """Patterns for the errors that the case must meet one of, and for those that it may."""
+    must, may = [], []
+    arguments, values = case.arguments, case.values
+    if not np.isfinite(values).all():
+        must.append("(NaN|inf).* at row")
+    if not weights_of(case).any():
+        must.append("zero for every row")
+    if arguments["metric"] == "cosine":
+        # Standardizing moves the origin to wherever the mean is.
+        if arguments["standardize"]:
+            may.append("no direction")
+        elif not values.any(axis=1).all():
+            must.append("no direction")
+    lengths = {"scale", "sigma"} & set(arguments.get("init_options", ()))
+    return must, may + [rf"{name}\b|GiB" for name in lengths]
+
+
+def unit(points):
+    points = points / np.abs(points).max(axis=1, keepdims=True)
+    return points / np.linalg.norm(points, axis=1, keepdims=True)
+
+
+def naive_distances(result, values):
+    """From each row to each centre in float64, and how much rounding can hide at zero."""
+    rows, centers, scaling = values.astype(float), result._model.centers, result._model.scaling
+    if result.metric == "precomputed":
+        own = centers.argmin(axis=1)
+        assert np.array_equal(rows[own], result.centers)
+        return rows[:, own], 0
+    if scaling is None:
+        assert np.array_equal(centers, result.centers)
     else:
-        assert len(set(result.medoid_indices)) == result.n_clusters
-    assert result.inertia == pytest.approx(weights @ own, rel=1e-6, abs=1e-20 * weights.sum())
+        rows = (rows - scaling.shift) / scaling.scale
+        if result.metric != "cosine":
+            gaps = np.abs(centers * scaling.scale + scaling.shift - result.centers)
+            assert (gaps <= ROUNDING * np.abs(values.astype(float)).max(axis=0) + 1e-300).all()
+    if result.metric == "haversine":
+        (lat, lon), (to_lat, to_lon) = np.radians(rows.T)[:, :, None], np.radians(centers.T)
+        half = np.sin((lat - to_lat) / 2) ** 2
+        half += np.cos(lat) * np.cos(to_lat) * np.sin((lon - to_lon) / 2) ** 2
+        return 2 * EARTH_KM * np.arcsin(np.sqrt(half.clip(0, 1))), 1e-3
+    if result.metric == "cosine":
+        return np.square(unit(rows)[:, None] - centers).sum(axis=2) / 2, 1e-15
+    order = 1 if result.metric == "manhattan" else 2
+    return np.linalg.norm(rows[:, None] - centers, order, axis=2), 0
 
 
-@pytest.mark.parametrize("batch", range(BATCHES))
-def test_the_guarantees_hold_on_generated_inputs(batch):
-    for seed in range(batch, CASES, BATCHES):
+def check_distances(case, result):
+    """Each row is with its nearest centre, and the inertia is their weighted sum."""
+    distances, blur = naive_distances(result, case.values)
+    own, weights = distances[np.arange(len(distances)), result.labels], weights_of(case)
+    assert np.array_equal(result.labels, result.predict(case.X))
+    if sparse.issparse(case.X):
+        # Sparse distances are expanded around the origin.
+        blur += 1e-7 * (1 if result.metric == "cosine" else np.abs(case.values.astype(float)).max())
+    assert (own <= distances.min(axis=1) * (1 + ROUNDING) + blur).all()
+    assert np.allclose(result.transform(case.X), distances, rtol=1e-6, atol=blur)
+    if result.medoid_indices is None and result.metric == "euclidean":
+        own, blur = own**2, blur**2
+    elif result.medoid_indices is None and result.metric == "cosine":
+        own = 2 * own
+    assert abs(result.inertia - weights @ own) <= 1e-7 * result.inertia + 2 * blur * weights.sum()
+
+
+def check_clusters(case, result, warned):
+    arguments, weights, k = case.arguments, weights_of(case), result.n_clusters
+    given = None if isinstance(arguments["init"], str) else arguments["init"]
+    assert result.centers.shape == result.initial_centers.shape == (k, case.values.shape[1])
+    for array in (result.labels, result.centers, result.initial_centers, result.sizes):
+        assert np.isfinite(array).all()
+        assert not array.flags.writeable
+    assert np.allclose(result.sizes, np.bincount(result.labels, weights, k), atol=0)
+    assert k <= (arguments.get("max_clusters") or len(weights))
+    wanted = arguments["n_clusters"] if given is None else len(given)
+    if wanted not in (None, k):
+        assert k < wanted
+        assert "only" in warned
+        if arguments["metric"] in ("euclidean", "manhattan") and not arguments["standardize"]:
+            assert k == len(np.unique(case.values[weights > 0].astype(float) + 0.0, axis=0))
+    if given is None or "distinct" in warned:
+        assert (np.diff(result.sizes) <= 0).all()
+    elif k == wanted and arguments["metric"] != "cosine" and weights.all():
+        assert np.allclose(
+            result.initial_centers, given, 0, ROUNDING * np.abs(case.values.astype(float)).max()
+        )
+    assert result.sizes.all() or (given is not None and not result.refine)
+    medoids = result.medoid_indices
+    assert (medoids is not None) == (result.refine[-1:] == ("kmedoids",))
+    if medoids is not None:
+        assert len(set(medoids)) == k
+        assert weights[medoids].all()
+        if arguments["metric"] != "cosine":
+            assert np.array_equal(result.centers, case.values[medoids])
+
+
+def check_threads_change_nothing(case, result, path):
+    again, _ = run(case.X, case.arguments | {"n_threads": 3})
+    for name in ("labels", "centers", "initial_centers", "inertia"):
+        assert np.array_equal(getattr(again, name), getattr(result, name)), name
+
+
+def check_weightless_rows_change_nothing(case, result, path):
+    arguments, kept = case.arguments, np.flatnonzero(weights_of(case))
+    fits = isinstance(arguments["init"], str) and (arguments["n_clusters"] or 1) <= len(kept)
+    if fits and len(kept) < len(case.values) and isinstance(case.X, np.ndarray):
+        X = case.X[kept][:, kept] if result.metric == "precomputed" else case.X[kept]
+        again, _ = run(X, arguments | {"sample_weight": weights_of(case)[kept]})
+        assert np.array_equal(again.labels, result.labels[kept])
+        assert again.inertia == result.inertia
+
+
+def check_it_describes_itself(case, result, path):
+    assert "nan" not in repr(result) + repr(result.summary())
+    assert not abs(result.silhouette(sample_size=100)) > 1 + ROUNDING
+
+
+def check_it_survives_saving(case, result, path):
+    result.save(path)
+    loaded = qframe.load(path)
+    assert np.array_equal(loaded.predict(case.X), result.labels)
+    assert loaded.summary() == result.summary()
+
+
+def check(path, rng):
+    case = generate(rng)
+    must, may = causes_of_refusal(case)
+    try:
+        result, warned = run(case.X, case.arguments)
+    except ValueError as error:
+        if any(re.search(cause, str(error)) for cause in must + may):
+            return
+        raise
+    assert not must
+    if isinstance(case.X, np.ndarray):
+        assert np.array_equal(case.X, case.values)
+    check_clusters(case, result, warned)
+    check_distances(case, result)
+    # Small cases never reach a second thread. They take turns at the other costly checks.
+    turns = [check_weightless_rows_change_nothing] * 3 + [check_it_describes_itself] * 2
+    turns += [check_threads_change_nothing, check_it_survives_saving]
+    is_large = len(case.values) > 1000
+    (check_threads_change_nothing if is_large else pick(rng, turns))(case, result, path)
+
+
+@every_batch
+def test_the_guarantees_hold_on_generated_inputs(seeds, tmp_path):
+    check_each(seeds, functools.partial(check, tmp_path / "model.qframe"))
+
+
+def odd_arguments():
+    for name in list(inspect.signature(qframe.run).parameters):
+        yield pytest.param(lambda value, name=name: {name: value}, id=name)
+    for method, options in OPTIONS.items():
+        kind = "refine" if method in ("kmeans", "kmedoids") else "init"
+        for option in options:
+
+            def arguments(value, kind=kind, method=method, option=option):
+                return {kind: method, f"{kind}_options": {option: value}}
+
+            yield pytest.param(arguments, id=f"{method}-{option}")
+
+
+@pytest.mark.parametrize("arguments", list(odd_arguments()))
+def test_an_odd_argument_works_or_is_refused_as_bad_input(arguments):
+    X = np.random.default_rng(0).normal(size=(20, 2))
+    refused = 0
+    for value in ODD_VALUES:
+        given = {"X": X, "n_clusters": 2} | arguments(value)
         try:
-            check(seed)
-        except Exception as error:
-            error.add_note(f"seed {seed}")
-            raise
+            result, _ = run(given.pop("X"), given)
+        except (TypeError, ValueError):
+            refused += 1
+        else:
+            assert np.isfinite(result.inertia), value
+    assert refused > len(ODD_VALUES) / 2

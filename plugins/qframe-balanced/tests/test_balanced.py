@@ -1,12 +1,17 @@
 """The installed package against the conformance suite, and against an independent exact solver."""
 
+import pickle
+import subprocess
+
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
 import qframe
 from qframe.testing import refiner_checks
+from qframe_balanced import _solver
 from qframe_balanced._assignment import Assignment, Sizes, assign
+from qframe_balanced._solver import Solver
 
 
 def lopsided(n_rows, seed=0):
@@ -46,7 +51,7 @@ def test_the_assignment_is_optimal_from_any_start(seed):
     sizes = Sizes(max(n_rows // k - rng.choice([0, 5, 99]), 0), n_rows // k + rng.choice([1, 20]))
     expected = least_cost(costs, sizes)
     for start in (None, Assignment(rng.integers(k, size=n_rows), rng.normal(0, 50, k))):
-        labels, _ = assign(costs, sizes, rng, start)
+        labels, _ = assign(costs, sizes, rng, Solver(), start)
         counts = np.bincount(labels, minlength=k)
         assert sizes.least <= counts.min() <= counts.max() <= sizes.most
         assert costs[np.arange(n_rows), labels].sum() == pytest.approx(expected, rel=1e-9)
@@ -101,3 +106,31 @@ def test_weights_and_huge_problems_are_refused():
         qframe.run(X, 4, refine="balanced", sample_weight=np.ones(len(X)))
     with pytest.raises(ValueError, match=r"about 4\.5 GiB"):
         qframe.run(X, init=X[:10_000], refine="balanced")
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    """Sends every network to the solver's process, and lists those that were started."""
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(_solver, "_FEW_ARCS", 0)
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1]
+    )
+    return started
+
+
+def test_the_solvers_process_gives_the_same_answer_and_ends_with_the_run(request):
+    expected = fit(lopsided(400), 4).labels
+    processes = request.getfixturevalue("processes")
+    np.testing.assert_array_equal(fit(lopsided(400), 4).labels, expected)
+    assert [process.poll() is not None for process in processes] == [True]
+
+
+def test_ctrl_c_while_waiting_ends_the_solvers_process(processes, monkeypatch):
+    def interrupt(pipe):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(pickle, "load", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        fit(lopsided(400), 4)
+    assert processes[0].wait(60) != 0

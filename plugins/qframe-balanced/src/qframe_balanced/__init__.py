@@ -1,14 +1,15 @@
 """k-means with minimum and maximum cluster sizes, as a qframe refiner."""
 
 from collections.abc import Callable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 import qframe
-from qframe import Problem, Solution, kernels
-from qframe_balanced._assignment import Floats, Sizes, assign, usual_moves
+from qframe import Problem, Solution, checks, kernels
+from qframe.typing import Floats
+from qframe_balanced._assignment import Sizes, assign, usual_moves
+from qframe_balanced._solver import Solver
 
 __all__ = ["balanced"]
 
@@ -33,20 +34,28 @@ def balanced(
     """
     n_rows, k = problem.shape[0], len(centers)
     sizes = _sizes(n_rows, k, size_min, size_max)
-    max_iter = _count("max_iter", max_iter)
+    max_iter = checks.integer("max_iter", max_iter)
     if (needed := _BYTES_PER_PAIR * n_rows * k) > _MEMORY_LIMIT:
         raise ValueError(
             f"{n_rows} rows by {k} clusters would need about {needed / 2**30:.1f} GiB of memory; "
             f"the limit is {_MEMORY_LIMIT >> 30} GiB"
         )
-    assignment = assign(_costs(problem, centers), sizes, problem.rng)
+    with Solver() as solver:
+        return _iterate(problem, centers, sizes, max_iter, solver)
+
+
+def _iterate(
+    problem: Problem, centers: Floats, sizes: Sizes, max_iter: int, solver: Solver
+) -> Solution:
+    n_rows, k = problem.shape[0], len(centers)
+    assignment = assign(_costs(problem, centers), sizes, problem.rng, solver)
     labels, n_moved = assignment.labels, n_rows
     centers = kernels.means(problem, labels, centers)
     for n_iter in range(2, max_iter + 1):
         costs = _costs(problem, centers)
         # The last assignment is a good start only once the centres have nearly settled.
         is_close = n_moved < k * usual_moves(n_rows, k)
-        assignment = assign(costs, sizes, problem.rng, assignment if is_close else None)
+        assignment = assign(costs, sizes, problem.rng, solver, assignment if is_close else None)
         better = assignment.labels
         moved = np.flatnonzero(better != labels)
         n_moved = len(moved)
@@ -69,19 +78,17 @@ def _costs(problem: Problem, centers: Floats) -> Floats:
 def _sizes(n_rows: int, k: int, size_min: int | None, size_max: int | None) -> Sizes:
     if size_min is None and size_max is None:
         return Sizes(n_rows // k, -(-n_rows // k))
-    least = 1 if size_min is None else max(1, _count("size_min", size_min, least=0))
-    most = n_rows if size_max is None else min(n_rows, _count("size_max", size_max))
+    least = 1 if size_min is None else max(1, checks.integer("size_min", size_min, least=0))
+    most = (
+        n_rows
+        if size_max is None
+        else min(n_rows, checks.integer("size_max", size_max, most=2**63))
+    )
     if least * k > n_rows:
         raise ValueError(f"size_min={least} needs {least * k} rows for {k} clusters, not {n_rows}")
     if most * k < n_rows:
         raise ValueError(f"size_max={most} fits {most * k} rows in {k} clusters, not {n_rows}")
     return Sizes(least, most)
-
-
-def _count(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be an integer of at least {least}, not {value!r}")
-    return int(value)
 
 
 @qframe.hookimpl

@@ -7,16 +7,17 @@ answer stands once it has prices of its own that hold for all rows.
 """
 
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.intp]
+from qframe.typing import Floats, Indices
+from qframe_balanced._solver import Solver
 
 _FEW_ARCS = 5000
 _SAMPLING = 4
+_BLOCK_COSTS = 1 << 16
 
 
 class Sizes(NamedTuple):
@@ -35,17 +36,22 @@ def usual_moves(n_rows: int, k: int) -> int:
 
 
 def assign(
-    costs: Floats, sizes: Sizes, rng: np.random.Generator, start: Assignment | None = None
+    costs: Floats,
+    sizes: Sizes,
+    rng: np.random.Generator,
+    solver: Solver,
+    start: Assignment | None = None,
 ) -> Assignment:
     """The best assignment for `costs`, shape (n, k). A `start` that is close saves work."""
     n_rows, k = costs.shape
     if start is None:
-        prices = _guess_prices(costs, sizes, rng)
-        start = Assignment((costs + prices).argmin(axis=1), prices)
+        prices = _guess_prices(costs, sizes, rng, solver)
+        blocks = np.array_split(costs, costs.size // _BLOCK_COSTS + 1)
+        start = Assignment(np.concatenate([(b + prices).argmin(axis=1) for b in blocks]), prices)
     labels, prices = start
     moves = usual_moves(n_rows, k)
     while True:
-        solved = _solve(costs, labels, _near_ties(costs, prices, labels, moves), sizes)
+        solved = _solve(costs, labels, _near_ties(costs, prices, labels, moves), sizes, solver)
         if solved is None:
             moves *= 2
             continue
@@ -56,13 +62,13 @@ def assign(
         moves += moves // 4
 
 
-def _guess_prices(costs: Floats, sizes: Sizes, rng: np.random.Generator) -> Floats:
+def _guess_prices(costs: Floats, sizes: Sizes, rng: np.random.Generator, solver: Solver) -> Floats:
     n_rows, k = costs.shape
     count = n_rows // _SAMPLING
     if costs.size <= _FEW_ARCS or count < k:
         return np.zeros(k)
     scaled = Sizes(sizes.least * count // n_rows, -(-sizes.most * count // n_rows))
-    return assign(costs[rng.choice(n_rows, count, replace=False)], scaled, rng).prices
+    return assign(costs[rng.choice(n_rows, count, replace=False)], scaled, rng, solver).prices
 
 
 def _near_ties(costs: Floats, prices: Floats, labels: Indices, moves: int) -> NDArray[np.bool_]:
@@ -72,7 +78,7 @@ def _near_ties(costs: Floats, prices: Floats, labels: Indices, moves: int) -> ND
     """
     n_rows, k = costs.shape
     arcs = np.full(costs.shape, moves >= n_rows)
-    for cluster in np.unique(labels):
+    for cluster in np.flatnonzero(np.bincount(labels)):
         members = np.flatnonzero(labels == cluster)
         slack = costs[members] + prices
         slack -= slack[:, [cluster]]
@@ -86,12 +92,9 @@ def _near_ties(costs: Floats, prices: Floats, labels: Indices, moves: int) -> ND
 
 
 def _solve(
-    costs: Floats, current: Indices, arcs: NDArray[np.bool_], sizes: Sizes
+    costs: Floats, current: Indices, arcs: NDArray[np.bool_], sizes: Sizes, solver: Solver
 ) -> tuple[Indices, float] | None:
     """The best labels by these arcs and the step that costs were rounded to; None if none fit."""
-    # Imported here because qframe imports every installed plugin on its first run.
-    from ortools.graph.python.min_cost_flow import SimpleMinCostFlow
-
     k = costs.shape[1]
     is_open = arcs.any(axis=1)
     rows = np.flatnonzero(is_open)
@@ -110,21 +113,13 @@ def _solve(
     steps = np.rint(extra / (rounding or 1)).astype(np.int64)
 
     # The nodes are the clusters, a sink for rows past a cluster's minimum, and the open rows.
-    flow = SimpleMinCostFlow()
-    choices = flow.add_arcs_with_capacity_and_unit_cost(
-        tails + k + 1, heads, np.ones_like(steps), steps
-    )
-    flow.add_arcs_with_capacity_and_unit_cost(
-        np.arange(k), np.full(k, k), room, np.zeros_like(room)
-    )
+    choices = [tails + k + 1, heads, np.ones_like(steps), steps]
+    overflows = [np.arange(k), np.full(k, k), room, np.zeros_like(room)]
     supplies = np.concatenate([-needed, [needed.sum() - len(rows)], np.ones_like(rows)])
-    flow.set_nodes_supplies(np.arange(n_nodes), supplies)
-    status = flow.solve()
-    if status == flow.INFEASIBLE:
+    flows = solver.flows(np.hstack([choices, overflows]), supplies)
+    if flows is None:
         return None
-    if status != flow.OPTIMAL:
-        raise RuntimeError(f"the min-cost flow solver ended with {status}")
-    used = flow.flows(choices) > 0
+    used = flows[: len(steps)] > 0
     labels = current.copy()
     labels[sources[used]] = heads[used]
     return labels, rounding

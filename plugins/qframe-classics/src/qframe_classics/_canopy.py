@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from qframe import Problem, Solution
-from qframe_classics._sample import Floats, Sample, exactly
+from qframe import Problem, Solution, checks
+from qframe.typing import Floats
+from qframe_classics._sample import Sample, exactly
 
 _SHRINK = 0.85
 
@@ -14,8 +15,8 @@ def canopy(problem: Problem, *, loose: float = 1.0) -> Solution:
     The tight radius shrinks until there are k balls. Each mean is over the rows within `loose`
     times that radius.
     """
-    if not 1 <= loose < np.inf:
-        raise ValueError(f"loose must be finite and at least 1, not {loose}")
+    if checks.real("loose", loose) < 1:
+        raise ValueError(f"loose must be at least 1, not {loose}")
     sample = Sample(problem)
     # Sorting by these keys draws the points in proportion to their weights.
     order = np.argsort(problem.rng.exponential(size=len(sample)) / sample.weights)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from qframe import Problem
-from qframe_classics._sample import Floats, Mask, Sample, exactly
+from qframe import Problem, checks
+from qframe.typing import Floats
+from qframe_classics._sample import Mask, Sample, exactly
 
 _BLOCK = 256
 
@@ -13,8 +14,7 @@ def nkaa(problem: Problem, *, share: float = 0.75) -> Floats:
 
     A group grows by its nearest row until it holds `share` of a k-th of the weight.
     """
-    if not 0 < share <= 1:
-        raise ValueError(f"share must be above 0 and at most 1, not {share}")
+    share = checks.real("share", share, positive=True, most=1)
     sample = Sample(problem)
     k = min(problem.k, len(sample))
     quota = share * sample.weights.sum() / k

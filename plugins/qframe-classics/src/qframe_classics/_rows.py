@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from qframe import Problem, kernels
-from qframe_classics._sample import Floats
+from qframe import Problem, checks, kernels
+from qframe.typing import Floats
 
 
 def max_min(problem: Problem) -> Floats:
@@ -24,8 +24,7 @@ def sg(problem: Problem, *, origin: str = "corner") -> Floats:
     `origin` is "corner", the least value of each column, or "zero", as in the paper. Zero
     cannot tell a row from its negative, and makes the start depend on where the data lies.
     """
-    if origin not in ("corner", "zero"):
-        raise ValueError(f"origin must be 'corner' or 'zero', not {origin!r}")
+    checks.choice("origin", origin, ("corner", "zero"))
     point = problem.X.min(axis=0) if origin == "corner" else np.zeros(problem.shape[1])
     plain = problem.with_rows(problem.X, metric="euclidean")
     order = np.argsort(kernels.distances(plain, [point])[:, 0], kind="stable")

@@ -24,7 +24,7 @@ def can_hold(dtype: np.dtype[Any]) -> bool:
 def write(path: Path, document: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
     # A bare ZipInfo has a fixed date, so the same result always gives the same bytes.
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(DOCUMENT), json.dumps(document, allow_nan=False, indent=1))
+        archive.writestr(zipfile.ZipInfo(DOCUMENT), json.dumps(document, allow_nan=False))
         for name, array in arrays.items():
             member = zipfile.ZipInfo(f"{name}.npy")
             # From this, zipfile tells whether the member needs 64-bit sizes.

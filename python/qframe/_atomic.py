@@ -3,9 +3,8 @@
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _OPEN_FILES = Path("/proc/self/fd")
@@ -20,45 +19,43 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     be replaced, so it is yielded as it is.
     """
     given = Path(path)
-    if given.is_dir():
-        raise IsADirectoryError(f"cannot write {given}: it is a directory")
-    if given.exists() and not given.is_file():
+    exists = given.exists()
+    if exists and not given.is_file():
+        if given.is_dir():
+            raise IsADirectoryError(f"cannot write {given}: it is a directory")
         yield given
         return
     target = given.resolve()
-    if target.exists() and not os.access(target, os.W_OK):
+    if exists and not os.access(target, os.W_OK):
         raise PermissionError(f"cannot write {given}: it is read-only")
-    with ExitStack() as stack:
-
-        def named_draft() -> Path:
-            try:
-                # Beside the target, because only a rename within one file system is atomic.
-                folder = tempfile.TemporaryDirectory(prefix=".qframe-", dir=target.parent)
-            except OSError as error:
-                raise OSError(error.errno, error.strerror, os.fspath(given)) from None
-            return Path(stack.enter_context(folder), target.name)
-
-        nameless = _open_nameless(target.parent)
-        if nameless is None:
-            draft = named_draft()
-        else:
-            stack.callback(os.close, nameless)
-            draft = _OPEN_FILES / str(nameless)
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        if nameless is not None:
-            source, draft = draft, named_draft()
-            # With any directory descriptor, Python calls linkat, which follows the link.
-            os.link(source, draft, src_dir_fd=nameless)
-        draft.replace(target)
+    # Beside the target, because only a rename within one file system is atomic.
+    hidden = target.with_name(f".qframe-{os.urandom(8).hex()}")
+    try:
+        descriptor, draft = _create(hidden)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(given)) from None
+    try:
+        with open(descriptor, "wb", buffering=0):
+            if exists:
+                shutil.copymode(target, draft)
+            yield draft
+            os.fsync(descriptor)
+            if draft != hidden:
+                # With any directory descriptor, Python calls linkat, which follows the link.
+                os.link(draft, hidden, src_dir_fd=descriptor)
+        hidden.replace(target)
+    except BaseException:
+        hidden.unlink(missing_ok=True)
+        raise
 
 
-def _open_nameless(folder: Path) -> int | None:
-    """A new file that vanishes if the process is killed. Most Linux file systems can make one."""
+def _create(path: Path) -> tuple[int, Path]:
+    """A new open file, and a way to it.
+
+    On most Linux file systems it is not yet at `path`: it has no name, so a kill leaves nothing.
+    """
     if sys.platform == "linux" and _OPEN_FILES.is_dir():
         with suppress(OSError):
-            return os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666)
-    return None
+            descriptor = os.open(path.parent, os.O_TMPFILE | os.O_RDWR, 0o666)
+            return descriptor, _OPEN_FILES / str(descriptor)
+    return os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666), path

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from qframe import _checks, _input, _metrics, _native
+from qframe import _checks, _input, _metrics, _native, _sparse
 from qframe._contract import Problem
 from qframe._finish import finish
 from qframe._input import read_only
@@ -13,7 +13,7 @@ from qframe._pipeline import Pipeline
 from qframe._progress import Progress
 from qframe._request import Request
 from qframe._result import Result, Training
-from qframe._types import Indices
+from qframe._types import Floats, Indices, Rows
 
 
 def fit(X: Any, request: Request, progress: Progress) -> Result:
@@ -27,11 +27,13 @@ def fit(X: Any, request: Request, progress: Progress) -> Result:
     )
     given = request.given_centers(columns, rows.shape[1])
     k = request.count_clusters(given, rows.shape[0])
+    if not isinstance(rows, np.ndarray):
+        _sparse.check_room_for_centers(rows.shape, k)
     dataset, scaling, kept = prepare(training, metric, request.standardize, threads)
     if given is not None and scaling is not None:
         given = (given - scaling.shift) / scaling.scale
-    if given is not None and kept is not None and metric == "precomputed":
-        given = np.ascontiguousarray(given[:, kept])
+    if given is not None and metric == "precomputed":
+        given = _given_rows(rows, given, kept)
 
     problem = Problem(
         dataset, k, request.max_clusters, metric, request.effort, request.seed, threads
@@ -78,6 +80,16 @@ def fit(X: Any, request: Request, progress: Progress) -> Result:
         _model=model,
         _training=training,
     )
+
+
+def _given_rows(distances: Rows, given: Floats, kept: Indices | None) -> Floats:
+    """Given centres as the stages know them. A copy of a row of the matrix stands for that row."""
+    for center in given:
+        for row in np.flatnonzero(center == center.min()):
+            if np.array_equal(distances[row], center):
+                center[:] = _metrics.as_centers(distances, np.array([row]))[0]
+                break
+    return given if kept is None else np.ascontiguousarray(given[:, kept])
 
 
 def prepare(

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+_CENTER_COPIES = 5
+_LIKELY_K = 16
+
 
 def is_sparse(X: Any) -> bool:
     module = sys.modules.get("scipy.sparse")
@@ -32,6 +35,20 @@ def canonical(X: Any, dtype: Any) -> Any:
     for part in (rows.data, rows.indices, rows.indptr):
         part.setflags(write=False)
     return rows
+
+
+def check_room_for_centers(shape: tuple[int, int], k: int | None) -> None:
+    """Centres are dense, so they can dwarf the rows. Native code cannot survive running out."""
+    count = k or min(_LIKELY_K, shape[0])
+    size = _CENTER_COPIES * count * shape[1] * 8
+    try:
+        # The system refuses more than it has, and grants the rest without touching it.
+        np.empty(size, np.uint8)
+    except MemoryError:
+        raise ValueError(
+            f"{count} dense centres in {shape[1]:,} columns need about {size / 2**30:,.1f} GiB of "
+            "memory, which is not available; drop the unused columns of X, or hash into fewer"
+        ) from None
 
 
 def unit_rows(rows: Any) -> Any:

@@ -21,6 +21,7 @@ from qframe._summary import ClusterSummary, Feature, Summary
 FORMAT = "qframe model"
 VERSION = 1
 
+_LARGEST = 2e140
 _NUMBER = (int, float)
 _NONE = type(None)
 # The stored fields and their JSON types, spelled out so that a change to a class is not a change
@@ -172,8 +173,9 @@ def _read_version_1(document: Any, reader: _archive.Reader) -> Result:
         fits = found.ndim == len(shape) and found.dtype == dtype and found.size > 0
         if not fits or any(n not in (None, own) for n, own in zip(shape, found.shape, strict=True)):
             raise ValueError(f"{name} has the wrong shape or type: {found.shape}, {found.dtype}")
-        if not np.isfinite(found).all():
-            raise ValueError(f"{name} holds NaN or infinity")
+        # The range of rows, with room for rounding. NaN fails both comparisons.
+        if found.dtype.kind == "f" and not -_LARGEST <= found.min() <= found.max() <= _LARGEST:
+            raise ValueError(f"{name} holds NaN or a value out of range")
         return found
 
     centers = array("centers", np.float64, None, None)
@@ -191,8 +193,8 @@ def _read_version_1(document: Any, reader: _archive.Reader) -> Result:
             raise ValueError(f"it names {len(columns)} columns, but has {n_columns}")
     if _get(document, "standardized", bool):
         scaling = Scaling(*(array(name, np.float64, n_columns) for name in ("shift", "scale")))
-        if scaling.scale.min() <= 0:
-            raise ValueError("its scale is not positive")
+        if scaling.scale.min() < math.sqrt(math.ulp(0)):
+            raise ValueError("its scale is not the root of a positive number")
     if _get(document, "has_medoids", bool):
         medoids = array("medoid_indices", np.int64, k)
         if medoids.min() < 0 or medoids.max() >= len(labels):

@@ -53,8 +53,8 @@ test-lowest: $(VENV)/.testable
 	echo qframe-cluster > $(LOWEST)/excludes.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --excludes $(LOWEST)/excludes.txt \
 		--requirements pyproject.toml --all-extras --group test $(addprefix --editable ./,$(dir $(PLUGINS)))
-	ln -s $(abspath $(VENV))/lib/python*/site-packages/qframe_cluster* $(LOWEST)/lib/python*/site-packages
-	$(LOWEST)/bin/python -m pytest $(or $(ARGS),tests plugins)
+	ln -s $(abspath $(VENV))/lib/python*/site-packages/qframe_cluster-*.dist-info $(LOWEST)/lib/python*/site-packages
+	PYTHONPATH=$(abspath python) $(LOWEST)/bin/python -m pytest $(or $(ARGS),tests plugins)
 
 clean:
 	rm -rf $(VENV) target python/qframe/_native*.so

@@ -45,8 +45,11 @@ def check_each(seeds, check):
             faulthandler.dump_traceback_later(HANG_SECONDS, exit=True, file=sys.__stderr__)
             try:
                 check(np.random.default_rng(seed))
-            except Exception as error:
+            except BaseException as error:
                 error.add_note(f"seed {seed}")
+                # Ctrl-C, or a panic in Rust.
+                if not isinstance(error, Exception):
+                    raise
                 failures.append(error)
             finally:
                 faulthandler.cancel_dump_traceback_later()

@@ -236,3 +236,17 @@ def test_every_public_name_is_there():
     assert isinstance(qframe.run(X, 3).summary(), qframe.Summary)
     assert qframe.__version__[0].isdigit()
     assert not hasattr(qframe, "Results")
+
+
+def test_an_initializer_is_spared_coordinates_that_merge_its_rows():
+    # No Euclidean coordinates in float64 tell the last three points apart.
+    distances = np.ones((5, 5)) - np.eye(5)
+    distances[:2, 2:] = distances[2:, :2] = 1e30
+    distances[0, 1] = distances[1, 0] = 1e30
+    result = qframe.run(distances, 4, init="data-mass", refine="kmedoids", metric="precomputed")
+    assert result.inertia == 1
+
+
+def test_a_given_row_of_a_precomputed_matrix_is_not_taken_for_one_at_distance_zero():
+    hub = np.array([[0, 0, 5], [0, 0, 1], [5, 1, 0]])
+    assert qframe.run(hub, init=hub[[1]], refine=None, metric="precomputed").inertia == 1

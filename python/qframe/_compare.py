@@ -68,8 +68,7 @@ def compare(
 
     trials, errors = [], []
     for nth, (plan, (start, chain)) in enumerate(zip(plans, pairs, strict=True)):
-        name = plan.initializer.stage.name if plan.initializer else "given"
-        names = name, " > ".join(step.stage.name for step in plan.refiners) or "none"
+        names = plan.names[0], " > ".join(plan.names[1]) or "none"
         options: Any = {"init_options": start_options[nth], "refine_options": chain_options[nth]}
         began = time.perf_counter()
         try:

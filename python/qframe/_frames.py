@@ -7,6 +7,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals import Series
 from numpy.typing import NDArray
 
 from qframe._numeric import check_shape, real
@@ -72,7 +73,7 @@ def _values(frame: nw.DataFrame[Any]) -> Rows:
     return rows
 
 
-def _numbers(column: nw.Series[Any]) -> NDArray[Any] | None:
+def _numbers(column: Series[Any]) -> NDArray[Any] | None:
     """A column's values with NaN for the missing ones, or None if they are not numbers."""
     kind = column.dtype
     if kind in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128):

@@ -52,6 +52,12 @@ class Plan:
         refine_options = _checks.options("refine_options", refine_options)
         return cls(initializer, _share_options(stages, refine_options))
 
+    @property
+    def names(self) -> tuple[str, tuple[str, ...]]:
+        """The names of the initializer and of the refiners."""
+        first = self.initializer.stage.name if self.initializer else "given"
+        return first, tuple([step.stage.name for step in self.refiners])
+
     def check(self, metric: str, weighted: bool, sparse: bool) -> None:
         for step in (self.initializer, *self.refiners):
             if step is not None:
@@ -159,6 +165,9 @@ class Pipeline:
         problem = Problem(base.dataset, k, base.max_clusters, *settings)
         if stage.needs_coordinates(problem.metric):
             stand_in, to_centers = _metrics.coordinates(problem)
+            # Coordinates are approximate, so they can merge rows that the metric tells apart.
+            if k is not None and len(_native.distinct_rows(stand_in, k)) < k:
+                return Outcome(self._rows(_native.distinct_rows(problem, k)), {}, {})
             found = stage.call(stand_in, start, step.options, required)
             outcome = Outcome(to_centers(found.centers), found.details, found.row_details)
         else:

@@ -27,10 +27,7 @@ class Request:
     @property
     def names(self) -> tuple[str, tuple[str, ...]]:
         """The names of the initializer and of the refiners."""
-        first = self.plan.initializer
-        return first.stage.name if first else "given", tuple(
-            [s.stage.name for s in self.plan.refiners]
-        )
+        return self.plan.names
 
     def check(self, sparse: bool) -> None:
         """Refuse what the metric or a stage cannot do."""

@@ -198,7 +198,7 @@ class View:
             notes.append(f"{np.count_nonzero(~near[: len(self.points)]):,} far outside")
             ax.ignore_existing_data_limits = True
             ax.update_datalim(everything[near])
-        width, height = ax.dataLim.size * [1, self.plane.aspect]
+        width, height = ax.dataLim.width, ax.dataLim.height * self.plane.aspect
         if self.plane.is_isometric and max(width, height) < _MOST_OBLONG * min(width, height):
             ax.set_aspect(self.plane.aspect)
         if self.plane.seam is not None:

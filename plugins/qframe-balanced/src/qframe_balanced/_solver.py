@@ -80,7 +80,7 @@ def _solve(arcs: Integers, supplies: Integers) -> Integers | None:
 
 
 def _serve() -> None:
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         try:
             _send(_solve(*pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
         except Exception as error:

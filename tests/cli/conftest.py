@@ -1,5 +1,8 @@
 import csv
 import json
+import os
+import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +63,12 @@ class Outcome:
         assert last.startswith("qframe: error: ")
         return last
 
+    def assert_clean(self, columns=HEADER):
+        """The result is that of the sample, saved without any quirk."""
+        found = self.json
+        assert (found["n_rows"], found["columns"], found["sizes"]) == (30, columns, [14, 10, 6])
+        np.testing.assert_allclose(found["centers"], CENTERS)
+
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capfd):
@@ -91,7 +100,29 @@ def cluster(command):
     return run
 
 
-def assert_clean_result(outcome, columns=HEADER):
-    found = outcome.json
-    assert (found["n_rows"], found["columns"], found["sizes"]) == (30, columns, [14, 10, 6])
-    np.testing.assert_allclose(found["centers"], CENTERS)
+@pytest.fixture
+def sample(command):
+    Path("in.csv").write_text(text())
+    return "in.csv"
+
+
+def start(*arguments, prelude="", **environment):
+    """The command as a process of its own, which first runs the code in `prelude`."""
+    code = (
+        f"{prelude}\nimport runpy; runpy.run_module('qframe', run_name='__main__', alter_sys=True)"
+    )
+    return subprocess.Popen(
+        [sys.executable, "-c", code, *map(str, arguments)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | environment,
+    )
+
+
+def finish(process):
+    try:
+        out, err = process.communicate(timeout=120)
+    finally:
+        process.kill()
+    return Outcome(process.returncode, out, err)

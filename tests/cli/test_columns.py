@@ -3,17 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.cli.conftest import (
-    CENTERS,
-    GROUPS,
-    HEADER,
-    LABELS,
-    ROWS,
-    assert_clean_result,
-    cells_of,
-    text,
-    with_column,
-)
+from tests.cli.conftest import CENTERS, GROUPS, HEADER, LABELS, ROWS, cells_of, text, with_column
 
 RNG = np.random.default_rng(2)
 NO_MEASUREMENTS = {
@@ -35,6 +25,7 @@ NO_MEASUREMENTS = {
     "zip": [90210, 10001] * 15,
     "cluster": [5, 6] * 15,
     "blank": [""] * 30,
+    "rating": [3.5, "", "NA"] * 10,
 }
 
 
@@ -42,7 +33,7 @@ NO_MEASUREMENTS = {
 def test_other_columns_are_left_out_named_and_kept(cluster, name):
     rows = with_column(name, NO_MEASUREMENTS[name])
     outcome = cluster(rows, "-o", "out.csv")
-    assert_clean_result(outcome)
+    outcome.assert_clean()
     assert f"left out: {name or 'column1'} (" in outcome.err
     written = cells_of("out.csv")
     assert [row[:-1] for row in written] == rows
@@ -97,12 +88,12 @@ def test_rows_with_missing_values_keep_their_place(cluster):
 def test_a_row_of_totals_is_no_cluster(cluster, label):
     sums = np.array(ROWS, float).sum(axis=0).round(3)
     outcome = cluster([*with_column("n", range(30)), [label, *sums]])
-    assert_clean_result(outcome)
+    outcome.assert_clean()
     assert "totals on line 32" in outcome.err
 
 
 def test_a_last_row_that_is_only_called_total_is_data(cluster):
-    assert_clean_result(cluster(with_column("firm", ["Shell"] * 29 + ["Total"])))
+    cluster(with_column("firm", ["Shell"] * 29 + ["Total"])).assert_clean()
 
 
 def test_columns_can_be_chosen_or_excluded(cluster):
@@ -121,6 +112,12 @@ def test_tables_are_standardized_unless_told_otherwise(cluster):
     assert not cluster(rows, "--metric", "cosine").json["standardized"]
 
 
+def test_a_column_that_is_mostly_empty_can_be_asked_for(cluster):
+    rows = with_column("rating", [3.5, "", ""] * 10)
+    assert cluster(rows).json["left_out"] == {"rating": "empty in 67% of rows"}
+    assert cluster(rows, "--columns", "rating,height").json["n_rows"] == 10
+
+
 def test_arrays_are_used_whole_and_not_standardized(command):
     X = np.column_stack([np.arange(30), np.array(ROWS, float)])
     np.save("in.npy", X)
@@ -129,13 +126,6 @@ def test_arrays_are_used_whole_and_not_standardized(command):
     assert found["inertia"] == pytest.approx(
         np.square(X - np.array(found["centers"])[GROUPS]).sum()
     )
-
-
-def test_haversine_takes_latitude_first_whatever_the_order(cluster):
-    places = [["151.2", "-33.9"], ["-122.4", "37.8"], ["139.7", "35.7"]] * 2
-    found = cluster([["lon", "lat"], *places], "--metric", "haversine").json
-    assert (found["columns"], found["standardized"]) == (["lat", "lon"], False)
-    assert sorted(found["centers"]) == [[-33.9, 151.2], [35.7, 139.7], [37.8, -122.4]]
 
 
 def test_a_row_that_the_metric_refuses_is_named_by_its_line(cluster):

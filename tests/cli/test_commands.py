@@ -1,7 +1,5 @@
 """Each subcommand from end to end."""
 
-import os
-import subprocess
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -10,13 +8,17 @@ import numpy as np
 import pytest
 
 import qframe
-from tests.cli.conftest import CENTERS, HEADER, LABELS, ROWS, cells_of, text, with_column
-
-
-@pytest.fixture
-def sample(command):
-    Path("in.csv").write_text(text())
-    return "in.csv"
+from tests.cli.conftest import (
+    CENTERS,
+    HEADER,
+    LABELS,
+    ROWS,
+    cells_of,
+    finish,
+    start,
+    text,
+    with_column,
+)
 
 
 def test_run_finds_k_and_prints_centres_in_the_files_units(command, sample):
@@ -50,6 +52,12 @@ def test_predict_takes_one_row_with_or_without_a_header(command, sample, rows):
     assert command("predict", "model", "new.csv").out.splitlines()[1:] == [
         ",".join([*ROWS[0], LABELS[0]])
     ]
+
+
+def test_predict_keeps_rows_when_none_is_complete(command, sample):
+    command("run", sample, "-k", 3, "--save", "model")
+    Path("new.csv").write_text(text([HEADER, ["150", "", "1"]]))
+    assert command("predict", "model", "new.csv").out.splitlines()[1:] == ["150,,1,"]
 
 
 def test_predict_takes_a_model_fitted_on_an_array(command):
@@ -134,6 +142,17 @@ def test_a_warning_is_one_line(cluster):
         ("run in.csv --encoding klingon", "klingon"),
         ("run in.csv --metric manhattan --refine kmeans", "kmedoids"),
         ("run parts/*.parquet", "no file matches"),
+        ("run in.csv -k 5 --max-clusters 2", "-k is 5, which is more than --max-clusters"),
+        (
+            "run in.csv --metric haversine --columns height,score --standardize",
+            "--standardize has no meaning",
+        ),
+        ("run in.csv --metric haversine", "--columns LATITUDE,LONGITUDE"),
+        ("run in.csv --metric haversine --log score", "--log has no meaning"),
+        ("run in.csv --exclude score --log score", "not used"),
+        ("run in.csv --refine-option tol", "NAME=VALUE"),
+        ("run in.csv --refine-option toll=0", "its options: max_iter, tol"),
+        ("run in.csv --weights score", "line 2, column 'score': '-0.983' is not a weight"),
         ("cluster in.csv", "invalid choice"),
     ],
 )
@@ -149,16 +168,9 @@ def test_a_missing_extra_comes_with_its_install_command(command, sample, monkeyp
 
 def test_a_plain_run_imports_nothing_heavy_and_suits_an_ascii_terminal(command):
     Path("in.csv").write_text(text().replace("height", "höhe"), "utf-8")
-    process = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "qframe", "run", "in.csv", "-o", "out.csv"],
-        capture_output=True,
-        text=True,
-        check=True,
-        env=os.environ | {"PYTHONIOENCODING": "ascii"},
-    )
-    imported = {
-        line.rpartition("|")[2].strip().partition(".")[0] for line in process.stderr.splitlines()
-    }
+    settings = {"PYTHONIOENCODING": "ascii", "PYTHONPROFILEIMPORTTIME": "1"}
+    outcome = finish(start("run", "in.csv", "-o", "out.csv", **settings))
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in outcome.err.splitlines()}
     assert "polars" in imported
     assert not imported & {"pandas", "pyarrow", "matplotlib", "jinja2", "dask", "scipy", "sklearn"}
-    assert r"h\xf6he" in process.stdout
+    assert r"h\xf6he" in outcome.out

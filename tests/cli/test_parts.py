@@ -1,14 +1,13 @@
 """A table in parts, on a Dask cluster."""
 
 import os
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
-from tests.cli.conftest import GROUPS, HEADER, ROWS, assert_clean_result, text
+from tests.cli.conftest import GROUPS, HEADER, ROWS, finish, start, text
 
 distributed = pytest.importorskip("distributed")
 
@@ -42,7 +41,7 @@ def test_parts_are_clustered_and_written_back(command, address, parts):
     table, names = parts
     outputs = ["-o", "out", "--save", "model", "--report", "page.html", "--json"]
     outcome = command("run", "parts/*.parquet", "--scheduler", address, *outputs)
-    assert_clean_result(outcome)
+    outcome.assert_clean()
     assert "1 row with missing values" in outcome.err
     written = pl.concat([pl.read_parquet(Path("out", name)) for name in names])
     assert written.drop("cluster").equals(table)
@@ -51,13 +50,21 @@ def test_parts_are_clustered_and_written_back(command, address, parts):
     assert "exists" in command("run", "parts", "--scheduler", address, "-o", "out").error
 
 
-def test_without_an_address_workers_are_local(command, address, parts, monkeypatch):
-    asked = {}
-    monkeypatch.setattr(
-        distributed, "LocalCluster", lambda **options: asked.update(options) or nullcontext(address)
-    )
-    assert_clean_result(command("run", "parts", "-k", 3, "--json"))
-    assert (asked["host"], asked["dashboard_address"]) == ("127.0.0.1", None)
+def test_without_an_address_the_command_starts_its_own_workers(parts):
+    outcome = finish(start("run", "parts", "-k", 3, "--json", "-o", "out"))
+    outcome.assert_clean()
+    assert sorted(os.listdir("out")) == sorted(parts[1])
+    assert all(line.startswith("qframe: ") for line in outcome.err.splitlines())
+
+
+def test_parts_give_what_one_file_gives(command, address, parts):
+    parts[0].write_parquet("whole.parquet")
+    options = ["-k", 3, "--refine", "kmedoids", "--weights", "height", "--log", "income", "--json"]
+    whole = command("run", "whole.parquet", *options).json
+    found = command("run", "parts", "--scheduler", address, *options).json
+    assert found["medoid_cells"] == whole["medoid_cells"]
+    assert [int(cells["id"]) for cells in found["medoid_cells"]] == found["medoid_rows"]
+    np.testing.assert_allclose(found["sizes"], whole["sizes"])
 
 
 @pytest.mark.parametrize(

@@ -12,15 +12,7 @@ from hypothesis import strategies as st
 
 from qframe.cli import delimited
 from qframe.cli.layout import Hints
-from tests.cli.conftest import (
-    HEADER,
-    LABELS,
-    ROWS,
-    assert_clean_result,
-    cells_of,
-    text,
-    with_column,
-)
+from tests.cli.conftest import HEADER, LABELS, ROWS, cells_of, text, with_column
 
 CLEAN = text()
 NUMBERED = ["column1", "column2", "column3"]
@@ -45,6 +37,7 @@ FORMS = {
     "tabs and spaces": text(separator=" \t  "),
     "space after comma": text(separator=", "),
     "quoted": respelled(lambda cell: f'"{cell}"', ","),
+    "aligned and quoted": respelled(lambda cell: f'"{cell}"'.rjust(12), " "),
     "quoted after a space": respelled(lambda cell: f'"{cell}"', ", "),
     "byte order mark": "\ufeff" + CLEAN,
     "crlf": text(end="\r\n"),
@@ -86,7 +79,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_result(cluster, form):
-    assert_clean_result(cluster(FORMS[form], "-o", "out.tsv"))
+    cluster(FORMS[form], "-o", "out.tsv").assert_clean()
     assert [row[-1] for row in cells_of("out.tsv", "\t")] == ["cluster", *LABELS]
 
 
@@ -94,7 +87,7 @@ def test_every_form_gives_the_clean_result(cluster, form):
 @pytest.mark.parametrize("title", ["", "Customers\n", "Customers\n\n"])
 def test_without_a_header_the_first_row_is_data(cluster, separator, title):
     outcome = cluster(title + text(ROWS, separator))
-    assert_clean_result(outcome, NUMBERED)
+    outcome.assert_clean(NUMBERED)
     assert "no header" in outcome.err
 
 
@@ -105,7 +98,7 @@ def test_a_first_row_with_gaps_is_neither_header_nor_title(cluster, first):
 
 @pytest.mark.parametrize("names", ["2019,2020,2021", "2019,2020,total"])
 def test_numbers_can_name_columns(cluster, names):
-    assert_clean_result(cluster(f"{names}\n{text(ROWS)}"), names.split(","))
+    cluster(f"{names}\n{text(ROWS)}").assert_clean(names.split(","))
 
 
 def test_the_default_names_of_a_pandas_frame_are_a_header(cluster):
@@ -118,13 +111,13 @@ def test_a_header_of_years_stands_under_a_padded_title(cluster):
     content = text(
         [["Output", "by year", "in EUR", ""], ["country", "2019", "2020", "2021"], *rows]
     )
-    assert_clean_result(cluster(content), ["2019", "2020", "2021"])
+    cluster(content).assert_clean(["2019", "2020", "2021"])
 
 
 def test_options_settle_the_layout(cluster):
     content = "a:b:c\n7:3:9\n" + text(ROWS, ":")
-    assert_clean_result(cluster(content, "--separator=:", "--skip=1", "--header"), ["7", "3", "9"])
-    assert_clean_result(cluster(content, "--separator=:", "--skip=2", "--no-header"), NUMBERED)
+    cluster(content, "--separator=:", "--skip=1", "--header").assert_clean(["7", "3", "9"])
+    cluster(content, "--separator=:", "--skip=2", "--no-header").assert_clean(NUMBERED)
 
 
 def test_one_column_keeps_its_blank_lines_as_rows(cluster):
@@ -133,8 +126,47 @@ def test_one_column_keeps_its_blank_lines_as_rows(cluster):
     assert cells_of("out.csv")[2] == ["", ""]
 
 
+def test_text_that_opens_like_a_zlib_stream_is_text(cluster):
+    cluster(CLEAN.replace("height", "x^2")).assert_clean(["x^2", *HEADER[1:]])
+    cluster(text(with_column("term", ["x^2"] * 30))).assert_clean()
+
+
+@pytest.mark.parametrize("cell", ['5" disk', '"Big" Joe', 'a""b'])
+@pytest.mark.parametrize("separator", ",\t")
+def test_quotes_that_enclose_no_cell_are_text(cluster, cell, separator):
+    cluster(text(with_column("item", [cell] * 30), separator), "-o", "out.csv").assert_clean()
+    assert {row[0] for row in cells_of("out.csv")[1:]} == {cell}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["$1,200.50", "($30.00)", "$0.00"],
+        ["$ 1,200.50", "$ (30.00)", "0"],
+        ["1.200,50 €", "-30,00 €", "0,00 €"],
+        ["1200.5%", "-30%", "0%"],
+    ],
+)
+@pytest.mark.parametrize("header", [[["name", "balance"]], []])
+def test_amounts_are_numbers(cluster, cells, header):
+    found = cluster(text(header + [["Ann", cell] for cell in cells * 2], ";")).json
+    assert (found["n_rows"], sorted(found["centers"])) == (6, [[-30], [0], [1200.5]])
+
+
+@pytest.mark.parametrize("cell", ["unknown", "€7.50"])
+def test_a_stray_cell_among_amounts_is_named(cluster, cell):
+    rows = with_column("price", [cell] + ["$7.50"] * 29)
+    assert f"line 2, column 'price': '{cell}'" in cluster(rows).error
+
+
+def test_lines_are_counted_past_cells_of_several_lines(cluster):
+    rows = with_column("note", ["two\nlines"] * 30)
+    rows[3][1] = "12 kg"
+    assert "line 6, column 'height'" in cluster(rows).error
+
+
 def test_gzip_and_odd_paths(cluster):
-    assert_clean_result(cluster(gzip.compress(CLEAN.encode()), name="a [copy] *.CSV.GZ"))
+    cluster(gzip.compress(CLEAN.encode()), name="a [copy] *.CSV.GZ").assert_clean()
     assert "gzip" in cluster(gzip.compress(CLEAN.encode())[:-9], name="cut.csv.gz").error
 
 
@@ -142,7 +174,7 @@ def test_gzip_and_odd_paths(cluster):
 def test_another_encoding_is_named_with_its_option_and_kept(cluster, encoding):
     content = text(with_column("name", ["Zoë"] * 30)).encode(encoding)
     assert "--encoding" in cluster(content).error
-    assert_clean_result(cluster(content, "--encoding", encoding, "-o", "out.csv"))
+    cluster(content, "--encoding", encoding, "-o", "out.csv").assert_clean()
     assert cells_of("out.csv", encoding=encoding)[1][0] == "Zoë"
 
 
@@ -176,7 +208,7 @@ def test_one_column_of_decimal_commas_is_not_split_in_two(cluster):
         (inserted("1,2\n"), "line 6 has 2 cells"),
         (inserted("1,2,3,4\n"), "line 6 has 4 cells"),
         ("1.5,2\n" + text(ROWS), "line 1 has 2 cells"),
-        (inserted('1,"2,3\n'), "line 6 has a quote"),
+        (inserted('1,"2,3\n'), "line 6, column 'income': '\"2'"),
         (inserted("cm,EUR,points\n", 1), "line 2, column 'height': 'cm'"),
         (inserted("\n\n1,inf,3\n"), "line 8, column 'income': 'inf'"),
         ("12 kg,20000,-1\n" + text(ROWS), "line 1, column 'column1': '12 kg'"),
@@ -201,13 +233,14 @@ def test_a_file_of_the_wrong_kind_is_named(cluster, name):
     st.sampled_from(",;\t"),
     st.sampled_from(["\n", "\r\n", "\r"]),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.booleans(),
 )
-def test_any_cells_are_read_as_they_were_written(notes, separator, end, quoting):
+def test_any_cells_are_read_as_they_were_written(notes, separator, end, quoting, spaced):
     rows = [[f"{index}.5", *cells] for index, cells in enumerate(notes)]
     lines = []
     for row in [["x", "a", "b"], *rows]:
         csv.writer(line := io.StringIO(), delimiter=separator, quoting=quoting).writerow(row)
-        lines.append(line.getvalue().removesuffix("\r\n") + end)
+        lines.append(line.getvalue().removesuffix("\r\n") + end * (1 + spaced))
     table = delimited.read(Path("in.csv"), "".join(lines), Hints(separator))
     assert table.names == ["x", "a", "b"]
     assert [list(row) for row in table.cells.fill_null("").rows()] == rows

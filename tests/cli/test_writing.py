@@ -9,16 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tests.cli.conftest import (
-    GROUPS,
-    HEADER,
-    LABELS,
-    ROWS,
-    assert_clean_result,
-    cells_of,
-    text,
-    with_column,
-)
+from tests.cli.conftest import GROUPS, HEADER, LABELS, ROWS, cells_of, text, with_column
 
 LABELLED = [[*row, label] for row, label in zip([HEADER, *ROWS], ["cluster", *LABELS], strict=True)]
 
@@ -35,7 +26,7 @@ def test_awkward_cells_and_names_come_back(cluster):
     cells = ["007", " padded ", "two\nlines", 'a"b', "NA", "1e3", "=1+1", "", "1.50", "x"] * 3
     rows = [[*row, row[0]] for row in with_column("^n.*$", cells)]
     rows[0][1:4] = ["*", "x", "x"]
-    assert_clean_result(cluster(rows, "--columns", "*,x,x_2", "-o", "out.csv"), ["*", "x", "x_2"])
+    cluster(rows, "--columns", "*,x,x_2", "-o", "out.csv").assert_clean(["*", "x", "x_2"])
     assert [row[:-1] for row in cells_of("out.csv")] == rows
 
 
@@ -60,18 +51,6 @@ def test_targets_are_checked_before_any_work(cluster):
     assert "not supported" in cluster("", "-o", "out.xlsx").error
 
 
-def test_a_failed_write_leaves_the_earlier_file(cluster, monkeypatch):
-    def fill_disk(self, file, **options):
-        file.write(b"half")
-        raise OSError("No space left on device")
-
-    monkeypatch.setattr(pl.DataFrame, "write_csv", fill_disk)
-    Path("out.csv").write_text("earlier")
-    assert "No space" in cluster(text(), "-o", "out.csv").error
-    assert Path("out.csv").read_text() == "earlier"
-    assert sorted(os.listdir()) == ["in.csv", "out.csv"]
-
-
 def test_the_outputs_name_sets_its_format(cluster):
     for name in ["out.csv.gz", "out.npy"]:
         cluster(text(separator="\t"), "-o", name)
@@ -91,7 +70,7 @@ def test_parquet_keeps_its_types_and_values(command):
         tags=[["x"]] * 30,
     )
     frame.to_parquet("in.parquet")
-    assert_clean_result(command("run", "in.parquet", "-k", 3, "--json", "-o", "out.parquet"))
+    command("run", "in.parquet", "-k", 3, "--json", "-o", "out.parquet").assert_clean()
     written = pd.read_parquet("out.parquet")
     assert written.pop("cluster").tolist() == GROUPS
     pd.testing.assert_frame_equal(

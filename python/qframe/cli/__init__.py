@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+import qframe
 from qframe._errors import import_extra
 from qframe.cli import arguments, terminal
 
@@ -17,9 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = arguments.parser()
     options = parser.parse_args(argv)
     if options.version:
-        from importlib.metadata import version
-
-        print(f"qframe {version('qframe-cluster')}")
+        print(f"qframe {qframe.__version__}")
         return 0
     if options.command is None:
         parser.print_help()

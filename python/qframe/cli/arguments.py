@@ -2,11 +2,14 @@
 
 import argparse
 import csv
+import functools
 import io
+import json
 from pathlib import Path
 from typing import NoReturn
 
-from qframe._contract import EFFORTS, METRICS
+from qframe import METRICS
+from qframe._contract import EFFORTS
 from qframe._table import printable
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -42,7 +45,8 @@ def parser() -> argparse.ArgumentParser:
         const="",
         help="work through Dask; without an address, on local workers",
     )
-    _add_reading(run, choosing=True)
+    _add_columns(run)
+    _add_reading(run)
     output = run.add_argument_group("output")
     output.add_argument("-o", "--output", metavar="OUT", type=Path, help="the table with labels")
     output.add_argument("--save", metavar="MODEL", type=Path, help="a model for 'qframe predict'")
@@ -54,7 +58,7 @@ def parser() -> argparse.ArgumentParser:
     predict.add_argument(
         "-o", "--output", metavar="OUT", type=Path, help="default: standard output"
     )
-    _add_reading(predict, choosing=False)
+    _add_reading(predict)
 
     compare = command("compare", "try several methods on a file")
     compare.add_argument("file", metavar="FILE", type=Path, help=_FILE)
@@ -63,7 +67,8 @@ def parser() -> argparse.ArgumentParser:
     method = _add_method(compare)
     method.add_argument("--init", metavar="A,B", type=_names, help="default: all installed")
     method.add_argument("--refine", metavar="A,B", type=_names, help="each is tried on its own")
-    _add_reading(compare, choosing=True)
+    _add_columns(compare)
+    _add_reading(compare)
 
     plugins = command("plugins", "list the installed initializers and refiners")
     plugins.add_argument("--json", action="store_true", help="print a JSON list")
@@ -76,26 +81,42 @@ def _add_method(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = command.add_argument_group("method")
     group.add_argument("-k", metavar="N", type=_positive, help="default: found from the data")
     group.add_argument("--max-clusters", metavar="N", type=_positive, help="a cap on the k found")
-    group.add_argument("--metric", choices=METRICS, default="euclidean")
+    group.add_argument(
+        "--metric",
+        choices=METRICS,
+        default="euclidean",
+        help="haversine is for latitudes and longitudes",
+    )
     group.add_argument(
         "--standardize",
         action=argparse.BooleanOptionalAction,
         help="scale columns to variance 1; the default for tables under euclidean and manhattan",
     )
-    group.add_argument("--effort", choices=EFFORTS, default="balanced")
-    group.add_argument("--seed", metavar="N", type=_whole, default=0)
+    group.add_argument("--effort", choices=EFFORTS, default="balanced", help="default: balanced")
+    group.add_argument("--seed", metavar="N", type=_whole, default=0, help="default: 0")
+    for stage, example in [("init", "scale=0.5"), ("refine", "max_iter=50")]:
+        group.add_argument(
+            f"--{stage}-option",
+            metavar="NAME=VALUE",
+            type=_setting,
+            action="append",
+            default=[],
+            help=f"a parameter of the method, such as {example}",
+        )
     return group
 
 
-def _add_reading(command: argparse.ArgumentParser, *, choosing: bool) -> None:
-    group = command.add_argument_group("reading")
-    if choosing:
-        group.add_argument(
-            "--columns", metavar="A,B", type=_names, action="extend", help="use just these"
-        )
-        group.add_argument(
-            "--exclude", metavar="A,B", type=_names, action="extend", help="leave these out"
-        )
+def _add_columns(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("columns")
+    add_list = functools.partial(group.add_argument, metavar="A,B", type=_names, action="extend")
+    add_list("--columns", help="use just these; default: all measurements")
+    add_list("--exclude", default=[], help="leave these out")
+    add_list("--log", default=[], help="cluster these on a logarithmic scale, as suits money")
+    group.add_argument("--weights", metavar="COLUMN", help="how much each row counts")
+
+
+def _add_reading(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("reading text")
     group.add_argument(
         "--separator", metavar="C", type=_separator, help="a character, tab or space"
     )
@@ -122,6 +143,17 @@ def _names(text: str) -> list[str]:
     if not any(names):
         raise argparse.ArgumentTypeError("give at least one name")
     return [name for name in names if name]
+
+
+def _setting(text: str) -> tuple[str, object]:
+    """NAME=VALUE, where the value is JSON or else a word."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name, value
 
 
 def _whole(text: str) -> int:

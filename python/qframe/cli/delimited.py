@@ -1,9 +1,6 @@
 """Reads delimited text with every cell as a string, so that nothing is altered."""
 
-import csv
-import functools
-import io
-from collections.abc import Iterator
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -11,27 +8,25 @@ import polars as pl
 
 from qframe._table import counted
 from qframe.cli import layout as layouts
-from qframe.cli.layout import Hints, Layout, Record
+from qframe.cli import splitting
+from qframe.cli.layout import Hints, Layout
 from qframe.cli.table import Table, TextStyle, numbered_names
 from qframe.cli.terminal import excerpt
 
 _HEAD_LINES, _HEAD_CHARACTERS = 200, 1 << 20
-_LONGEST_CELL = 2**31 - 1
+_LINE = re.compile(rf"[^\r\n]*+(?:{splitting.LINE_END})|[^\r\n]+")
 
 
 def read(path: Path, text: str, hints: Hints) -> Table:
-    csv.field_size_limit(_LONGEST_CELL)
     marked = text.startswith("\ufeff")
-    data = text.removeprefix("\ufeff").rstrip("\r\n").encode()
-    del text
-    lines = _lines(data)
-    head = list(islice(lines, hints.skip or 0)) + lines.readlines(_HEAD_CHARACTERS)[:_HEAD_LINES]
+    head = _head(text, marked, hints.skip or 0)
     try:
         layout = layouts.find(head, hints)
-        cells = _parse_regular(data, layout)
+        body = text[marked + sum(map(len, head[: layout.start])) :].rstrip("\r\n")
+        cells = _parse_regular(body, layout)
         if cells is None:
-            cells = _parse(_make_regular(data, layout), ",", layout.width, 0)
-    except (ValueError, pl.exceptions.PolarsError) as error:
+            cells = _parse_irregular(body, layout)
+    except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
     remarks = []
@@ -41,30 +36,42 @@ def read(path: Path, text: str, hints: Hints) -> Table:
     if layout.header is None and hints.header is None:
         remarks.append("found no header, so the first row is data (--header if it is not)")
     line_end = "\r\n" if head[0].endswith("\r\n") else "\n"
-    style = TextStyle(layout.dialect.separator, line_end, hints.encoding, marked)
-    place = functools.partial(_place, data, layout)
+    style = TextStyle(layout.separator, line_end, hints.encoding, marked)
+
+    def place(row: int) -> str:
+        return f"line {_rows(body, layout)['line'][row]}"
+
     return Table(path, cells, layout.header, place, style, remarks)
 
 
-def _lines(data: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+def _head(text: str, start: int, skip: int) -> list[str]:
+    """The skipped lines, and enough of those after them to show the layout."""
+    lines = (match[0] for match in _LINE.finditer(text, start))
+    head, size = list(islice(lines, skip)), 0
+    for line in islice(lines, _HEAD_LINES):
+        head.append(line)
+        if (size := size + len(line)) > _HEAD_CHARACTERS:
+            break
+    return head
 
 
-def _parse(data: bytes, separator: str, width: int, skip: int) -> pl.DataFrame:
-    schema = dict.fromkeys(numbered_names(width), pl.String)
-    if not data:
+def _parse_regular(body: str, layout: Layout) -> pl.DataFrame | None:
+    """The cells, if the text is strict CSV. Polars' reader is fast, but undefined on any other."""
+    separator, schema = layout.separator, dict.fromkeys(numbered_names(layout.width), pl.String)
+    if not body:
         return pl.DataFrame(schema=schema)
-    return pl.read_csv(data, has_header=False, separator=separator, schema=schema, skip_lines=skip)
-
-
-def _parse_regular(data: bytes, layout: Layout) -> pl.DataFrame | None:
-    """The cells, if each line is a whole row. Polars is fast, but pads or refuses any other."""
-    separator = layout.dialect.separator
-    lone_returns = b"\r" in data and data.count(b"\r") != data.count(b"\r\n")
-    if lone_returns or (b"\t" in data if separator == " " else layout.dialect.padded):
+    # Without a line in front, Polars would take text that opens with `x^` for a zlib stream.
+    data = b"\n" + body.encode()
+    if (
+        (b"\r" in data and data.count(b"\r") != data.count(b"\r\n"))
+        or (separator == " " and b"\t" in data)
+        or not splitting.quotes_are_regular(data, separator)
+    ):
         return None
     try:
-        cells = _parse(data, separator, layout.width, layout.start)
+        cells = pl.read_csv(
+            data, has_header=False, separator=separator, schema=schema, skip_lines=1
+        )
     except pl.exceptions.PolarsError:
         return None
     if separator == " ":
@@ -73,40 +80,33 @@ def _parse_regular(data: bytes, layout: Layout) -> pl.DataFrame | None:
         return cells
     # Only the count of separators tells an empty last cell from a short or blank line.
     found = data.count(separator.encode())
-    found -= sum(line.count(separator) for line in islice(_lines(data), layout.start))
     if b'"' in data:
         found -= sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
     return cells if found == cells.height * (layout.width - 1) else None
 
 
-def _rows(data: bytes, layout: Layout) -> Iterator[Record]:
-    return layouts.records(islice(_lines(data), layout.start, None), layout.dialect, strict=True)
+def _parse_irregular(body: str, layout: Layout) -> pl.DataFrame:
+    """The cells, or an error that names the line which is no row."""
+    rows, cells = _rows(body, layout), pl.col("cells").list
+    # Only empty cells may be too many, and only an empty row may have too few.
+    stray = pl.when(cells.len() > layout.width).then(cells.slice(layout.width)).otherwise("cells")
+    uneven = rows.filter(cells.len() != layout.width)
+    faulty = uneven.filter(stray.list.join("").str.strip_chars() != "")
+    if faulty.height:
+        line, found = faulty["line"][0], faulty["cells"][0].to_list()
+        raise ValueError(
+            f"line {line} has {counted(len(found), 'cell')} where the table has {layout.width}: "
+            f"{excerpt(layout.separator.join(found))}; mend the line, or see --separator and --skip"
+        )
+    return rows.select(
+        cells.get(index, null_on_oob=True).replace("", None).alias(name)
+        for index, name in enumerate(numbered_names(layout.width))
+    )
 
 
-def _make_regular(data: bytes, layout: Layout) -> bytes:
-    """The rows as plain CSV, or an error that names the line which is no row."""
-    regular = io.StringIO()
-    writer, width, line = csv.writer(regular), layout.width, layout.start + 1
-    try:
-        for row in _rows(data, layout):
-            cells = row.cells
-            if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
-                writer.writerow(cells[:width])
-            elif row.filled:
-                raise ValueError(
-                    f"line {layout.start + row.start + 1} has {counted(len(cells), 'cell')} where "
-                    f"the table has {width}: {excerpt(layout.dialect.separator.join(cells))}; "
-                    "mend the line, or see --separator and --skip"
-                )
-            else:
-                writer.writerow([""] * width)
-            line = layout.start + row.end + 1
-    except csv.Error as error:
-        raise ValueError(f"line {line} has a quote that is not closed properly ({error})") from None
-    return regular.getvalue().encode()
-
-
-def _place(data: bytes, layout: Layout, row: int) -> str:
-    if layout.width == 1:
-        return f"row {row + 1}"  # Its blank lines are rows too.
-    return f"line {layout.start + next(islice(_rows(data, layout), row, None)).start + 1}"
+def _rows(body: str, layout: Layout) -> pl.DataFrame:
+    """Each row's `cells` and `line`. A blank line is a row only in a table of one column."""
+    rows = splitting.split(body, layout.separator)
+    if layout.width > 1:
+        rows = rows.filter(~pl.col("blank"))
+    return rows.select("cells", line=pl.col("start") + layout.start + 1)

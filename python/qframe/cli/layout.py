@@ -1,17 +1,20 @@
 """Finds the separator, the header and the start of the data from a text file's first lines."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from qframe.cli.notation import MISSING
+from qframe.cli import splitting
+from qframe.cli.notation import CURRENCIES, MISSING
 
 # In falling order of trust: commas and spaces also occur inside numbers and text.
 _SEPARATORS = "\t;|, "
-_NUMBER = re.compile(r"[-+\u2212(]?[.,]?\d(?:[\d.,'\xa0\u202f]*\d)?\.?(?:[eE][-+]?\d+)?[-)]?")
+_NUMBER = re.compile(
+    rf"[-+\u2212(]?(?:[{CURRENCIES}]\s?-?)?[.,]?\d(?:[\d.,'\xa0\u202f]*\d)?\.?(?:[eE][-+]?\d+)?"
+    rf"(?:[\xa0\u202f ]?[{CURRENCIES}%])?[-)]?"
+)
 _WHOLE = re.compile(r"-?\d{1,18}")
 _YEARS = range(1800, 2200)
 
@@ -27,30 +30,17 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Dialect:
-    """How a line splits into cells.
-
-    Attributes
-    ----------
-    separator : a space stands for any run of spaces and tabs.
-    padded : spaces after a separator belong to no cell, so a quote after them opens one.
-    """
-
-    separator: str
-    padded: bool
-
-
-@dataclass(frozen=True)
 class Layout:
     """Where the table is in a text file.
 
     Attributes
     ----------
+    separator : a space stands for any run of spaces and tabs.
     title : the lines above the table.
     start : how many lines come before the first row of data.
     """
 
-    dialect: Dialect
+    separator: str
     width: int
     header: list[str] | None
     title: Sequence[str]
@@ -75,20 +65,6 @@ class Record:
         return self.filled + (not self.cells[0].strip())
 
 
-def records(lines: Iterable[str], dialect: Dialect, *, strict: bool = False) -> Iterator[Record]:
-    """Split lines into cells. A blank line is no record."""
-    if dialect.separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    reader = csv.reader(
-        lines, delimiter=dialect.separator, skipinitialspace=dialect.padded, strict=strict
-    )
-    start = 0
-    for cells in reader:
-        if len(cells) > 1 or (cells and not cells[0].isspace()):
-            yield Record(cells, start, reader.line_num)
-        start = reader.line_num
-
-
 def find(lines: Sequence[str], hints: Hints) -> Layout:
     """The layout of a file that begins with `lines`."""
     separators = hints.separator or _SEPARATORS
@@ -97,22 +73,22 @@ def find(lines: Sequence[str], hints: Hints) -> Layout:
         separators, skipped = hints.separator or declared[1], max(skipped, 1)
     lines = ["\n"] * skipped + list(lines[skipped:])
     if not any(line.strip() for line in lines):
-        raise ValueError("there are no rows of data")
-    dialect, rows, width = _split(lines, separators)
+        raise ValueError("there are no rows of data" + " after --skip" * bool(hints.skip))
+    separator, rows, width = _split(lines, separators)
     numeric = _numeric_columns(rows, width)
     if hints.skip is None:
-        rows = rows[_first_row(rows, width, numeric, dialect) :]
+        rows = rows[_first_row(rows, width, numeric, separator) :]
     first_row = rows[0]
-    names = _names(first_row, rows[1:], width, dialect)
+    names = _names(first_row, rows[1:], width, separator)
     has_header = hints.header
     if has_header is None:
         has_header = _is_header(names, rows[1:], numeric)
     title = [line.strip() for line in lines[: first_row.start] if line.strip()]
     if has_header:
-        return Layout(dialect, max(width, len(names)), names, title, first_row.end)
-    if title and width == 2 and dialect.separator == "," and hints.separator is None:
+        return Layout(separator, max(width, len(names)), names, title, first_row.end)
+    if title and width == 2 and separator == "," and hints.separator is None:
         _refuse_decimal_commas(rows)
-    return Layout(dialect, width, None, title, first_row.start)
+    return Layout(separator, width, None, title, first_row.start)
 
 
 def _is_number(cell: str) -> bool:
@@ -123,28 +99,21 @@ def _is_word(cell: str) -> bool:
     return not _is_number(cell) and cell.strip().lower() not in MISSING
 
 
-def _split(lines: Sequence[str], separators: str) -> tuple[Dialect, list[Record], int]:
+def _split(lines: Sequence[str], separators: str) -> tuple[str, list[Record], int]:
     """The split that gives the most rows of one width, with numbers among their cells."""
-    candidates = []
-    for separator in separators:
-        dialect = Dialect(separator, separator == " " or _is_padded(lines, separator))
-        rows = list(records(lines, dialect))
+    candidates, text = [], "".join(lines)
+    # One separator that does not occur stands for a table of one column.
+    for separator in [s for s in separators if s in text or s == separators[0]]:
+        found = splitting.split(text, separator).rows()
+        rows = [Record(cells, start, end) for cells, start, end, blank in found if not blank]
         widths = Counter(len(row.cells) for row in rows)
         width = max(widths, key=lambda width: (widths[width], width))
         body = [row.cells for row in rows if len(row.cells) == width][-5:]
         numbers = [_is_number(cell) for cells in body for cell in cells]
         splits = width > 1 and (any(numbers) or separator != " ")
         rank = (splits, any(numbers), widths[width], all(numbers[-width:]))
-        candidates.append((rank, (dialect, rows, width)))
+        candidates.append((rank, (separator, rows, width)))
     return max(candidates, key=lambda candidate: candidate[0])[1]
-
-
-def _is_padded(lines: Sequence[str], separator: str) -> bool:
-    """Whether a space follows every separator, and quoted cells follow some of those spaces."""
-    outside = re.sub(r'"[^"]*"', '"', "".join(lines))
-    if f'{separator} "' not in outside:
-        return False
-    return not re.search(rf"{re.escape(separator)}\S", outside[len(outside) // 2 :])
 
 
 def _numeric_columns(rows: list[Record], width: int) -> list[int]:
@@ -158,7 +127,7 @@ def _numeric_columns(rows: list[Record], width: int) -> list[int]:
     ]
 
 
-def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dialect) -> int:
+def _first_row(rows: list[Record], width: int, numeric: list[int], separator: str) -> int:
     """The index of the header or, if there is none, of the first row of data."""
     most_filled = max(row.filled for row in rows if len(row.cells) == width)
 
@@ -187,13 +156,13 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dial
         fuller = all(rows[index].named < rows[data].named for index in named)
         if fuller or follows_gap(data):
             return data
-    if dialect.separator == " ":
-        named = [i for i in named if len(_names(rows[i], rows[data:], width, dialect)) == width]
+    if separator == " ":
+        named = [i for i in named if len(_names(rows[i], rows[data:], width, separator)) == width]
     # Of rows that are equally full, one without numbers is the likelier header.
     wordy = [i for i in named if not any(map(_is_number, rows[i].cells))]
     if wordy and max(rows[i].named for i in wordy) >= max(rows[i].named for i in named):
         # Where any title fills a row, only its place tells it from a header.
-        named = wordy[-1:] if dialect.separator == " " or width == 1 else wordy
+        named = wordy[-1:] if separator == " " or width == 1 else wordy
     if named:
         # A blank line sets a title apart; of the rows below it, the fullest names the columns.
         gaps = list(filter(follows_gap, named[1:]))
@@ -208,10 +177,10 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], dialect: Dial
     return min(data, len(rows) - 1)
 
 
-def _names(row: Record, below: list[Record], width: int, dialect: Dialect) -> list[str]:
+def _names(row: Record, below: list[Record], width: int, separator: str) -> list[str]:
     """The row's cells as column names, lined up with the rows below it."""
     names = list(row.cells)
-    if dialect.separator == " " and names[0] == "#" and len(names) == width + 1:
+    if separator == " " and names[0] == "#" and len(names) == width + 1:
         del names[0]  # as numpy.savetxt writes a header
     while len(names) > width and not names[-1].strip():
         names.pop()

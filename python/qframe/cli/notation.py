@@ -1,6 +1,5 @@
 """Reads the numbers in a table's cells, however they are written."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,8 +11,10 @@ MISSING = frozenset(
     ["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n", "?", ".", "-", "\u2014"]
 )
 _OTHER_MARK = {".": ",", ",": "."}
-_AMOUNT = re.compile(r"-?([$€£¥₹])\s?-?\d[\d.,\s]*|-?\d[\d.,\s]*([$€£¥₹%])")
+CURRENCIES = "$€£¥₹"
+_AMOUNT = rf"^[-(]?([{CURRENCIES}]\s*[-(]?\d[\d.,\s]*|\d[\d.,\s]*[{CURRENCIES}%])\)?$"
 _SAMPLE = 2000
+_TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Null)
 
 
 @dataclass(frozen=True)
@@ -29,22 +30,32 @@ class Column:
     values: pl.Series
     words: pl.Series | None = None
 
+    @property
+    def n_filled(self) -> int:
+        return self.values.count() + (0 if self.words is None else self.words.count())
+
+    def without(self, row: int) -> "Column":
+        words = None if self.words is None else self.words.clone().scatter(row, None)
+        values = self.values.clone().scatter(row, None)
+        return Column(values, words if words is not None and words.count() else None)
+
 
 def read(cells: Mapping[str, pl.Series], decimal: str | None) -> dict[str, Column]:
-    """Read columns of numbers or strings. `decimal` is the decimal mark, if the user gave it."""
-    if not cells:
-        return {}
-    frame = pl.DataFrame(list(cells.values()))
-    floats = frame.select(
-        pl.col(c.name) if c.dtype == pl.Float32 else pl.col(c.name).cast(pl.Float64, strict=False)
-        for c in frame
+    """Read columns of any type. `decimal` is the decimal mark, if the user gave it."""
+    texts = {n: c.cast(pl.String) for n, c in cells.items() if c.dtype in _TEXT_TYPES}
+    others = {n: c for n, c in cells.items() if n not in texts and not _holds_numbers(c)}
+    frame = pl.DataFrame([texts.get(name, column) for name, column in cells.items()])
+    floats = frame.with_columns(
+        (pl.lit(None) if name in others else pl.col(column.name))
+        .cast(pl.Float32 if column.dtype == pl.Float32 else pl.Float64, strict=False)
+        .alias(column.name)
+        for name, column in cells.items()
     ).fill_nan(None)
-    columns = {name: Column(values) for name, values in zip(cells, floats, strict=True)}
-    texts = {name: column for name, column in cells.items() if column.dtype == pl.String}
+    columns = {n: Column(values, others.get(n)) for n, values in zip(cells, floats, strict=True)}
     untidy = {}
     for name, column in list(texts.items()):
         n_plain = columns[name].values.count()
-        if n_plain == 0 and (amounts := _without_symbol(column)) is not None:
+        if 2 * n_plain < column.count() and (amounts := _amounts(column, n_plain)) is not None:
             untidy[name] = amounts
         elif n_plain == 0 and _is_prose(column):
             columns[name] = Column(columns[name].values, texts.pop(name))
@@ -72,16 +83,21 @@ def tidy(cells: pl.Series) -> pl.Series:
     return cells.to_frame().select(pl.when(~missing).then(cell)).to_series()
 
 
-def _without_symbol(cells: pl.Series) -> pl.Series | None:
-    """The cells as bare amounts, if all have the same currency or percent sign."""
+def _holds_numbers(cells: pl.Series) -> bool:
+    return cells.dtype.is_numeric() or cells.dtype == pl.Boolean
+
+
+def _amounts(cells: pl.Series, n_plain: int) -> pl.Series | None:
+    """The cells without the currency or percent sign that most of them have, if there is one."""
     sample = tidy(cells.head(_SAMPLE)).drop_nulls()
-    symbol = _AMOUNT.fullmatch(sample[0]) if len(sample) else None
-    if symbol is None:
+    signs = sample.str.extract(f"([{CURRENCIES}%])").filter(sample.str.contains(_AMOUNT))
+    if 2 * len(signs) <= len(sample):
         return None
-    sign, cells = symbol[1] or symbol[2], tidy(cells)
-    if not cells.str.contains(sign, literal=True).all():
-        return None
-    return cells.str.replace(rf"\s?[{sign}]\s?", "")
+    sign = signs.mode().sort()[0]
+    if sign == "%" and n_plain:
+        return None  # Among percentages, a bare 0.5 may mean 50%.
+    # Accountants put a negative amount in brackets.
+    return tidy(cells).str.replace(rf"\s*[{sign}]\s*", "").str.replace(r"^\((.*)\)$", "-${1}")
 
 
 def _is_prose(cells: pl.Series) -> bool:
@@ -112,7 +128,7 @@ def _parse(cells: pl.Series, decimal: str) -> pl.Series:
         if values.null_count() == cells.null_count():
             return values.fill_nan(None)
         rewritten = plain.fill_null(rewritten)
-    return cells.to_frame().select(rewritten.fill_nan(None)).to_series()
+    return cells.to_frame().select(rewritten).to_series().fill_nan(None)
 
 
 def _decimal_mark(untidy: Mapping[str, pl.Series], texts: Mapping[str, pl.Series]) -> str:

@@ -24,3 +24,4 @@ def present(findings: Findings, options: Namespace) -> None:
         terminal.show_json(findings.record())
     else:
         terminal.show(findings.text())
+    terminal.note(*findings.advice)

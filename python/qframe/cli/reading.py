@@ -49,7 +49,7 @@ def _read_text(path: Path, gzipped: bool, encoding: str) -> str:
         content = path.read_bytes()
         return (gzip.decompress(content) if gzipped else content).decode(encoding)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole gzip file: {error}") from None
+        raise ValueError(f"{path} is not a whole gzip file; copy it again ({error})") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(
@@ -62,8 +62,11 @@ def _read_parquet(path: Path) -> Table:
     with path.open("rb") as file:
         try:
             frame, metadata = pl.read_parquet(file), pl.read_parquet_metadata(file)
-        except pl.exceptions.PolarsError as error:
-            raise ValueError(f"{path} cannot be read as Parquet: {error}") from None
+        # On damaged bytes Polars may also raise an OSError, or panic.
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            raise ValueError(
+                f"{path} is not a whole Parquet file; export it again ({error})"
+            ) from None
     # The writer makes a new schema; the rest still holds.
     metadata.pop("ARROW:schema", None)
     return Table(path, frame, frame.columns, metadata=metadata)
@@ -73,7 +76,7 @@ def _read_array(path: Path) -> Table:
     try:
         array = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
-        raise ValueError(f"{path} cannot be read as an array of numbers: {error}") from None
+        raise ValueError(f"{path} is not an array of numbers from numpy.save ({error})") from None
     if array.dtype.kind not in "biuf" or array.ndim not in (1, 2):
         raise ValueError(
             f"{path} must hold rows of real numbers, not {array.dtype} of shape {array.shape}"

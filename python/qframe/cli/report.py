@@ -3,7 +3,6 @@
 import base64
 import io
 import warnings
-from importlib.resources import files
 from pathlib import Path
 
 import jinja2
@@ -26,19 +25,25 @@ _CAPTIONS = {
 
 
 def write(findings: Findings, path: Path) -> None:
-    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters.update(counted=counted, printable=printable)
-    template = environment.from_string(
-        files("qframe.cli").joinpath("report.html").read_text("utf-8")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("qframe.cli", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
     )
-    result = findings.result
-    page = template.render(
+    environment.filters.update(counted=counted, printable=printable)
+    result = findings.model
+    tables = [
+        findings.typical_rows(),
+        None if result.metric == "precomputed" else _centers(findings),
+    ]
+    page = environment.get_template("report.html").render(
         source=findings.source,
         result=result,
         usage=findings.usage,
+        advice=findings.advice,
         auto=result.details.get("auto", {}),
-        summary=findings.summary.to_html(),
-        centers=None if result.metric == "precomputed" else _centers(findings).html(),
+        tables=[findings.summary.to_html(), *(table.html() for table in tables if table)],
         plots=[(_CAPTIONS.get(kind, kind), _picture(result, kind)) for kind in result.plot_kinds],
     )
     with replacing(path) as draft:
@@ -46,7 +51,7 @@ def write(findings: Findings, path: Path) -> None:
 
 
 def _centers(findings: Findings) -> Layout:
-    centers, names = findings.result.centers, findings.usage.columns
+    centers, names = findings.shown.centers, findings.usage.columns
     columns = [("cluster", [str(cluster) for cluster in range(len(centers))])]
     columns += [(n, numbers(centers[:, j].tolist())) for j, n in enumerate(names[:_MOST_COLUMNS])]
     notes = ["In the units of the input."]

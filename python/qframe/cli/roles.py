@@ -7,9 +7,10 @@ import polars as pl
 
 from qframe._types import Floats
 from qframe.cli.notation import Column
-from qframe.cli.terminal import excerpt
+from qframe.cli.table import Table
+from qframe.cli.terminal import excerpt, listing
 
-DATES = "dates or times"
+_DATES = "dates or times"
 _SAMPLE = 2000
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These match the last word of a column's name.
@@ -17,6 +18,7 @@ _ID = re.compile(r"(u|uu|gu|user|customer|client|order|item|product|record|row)?
 _ID_IF_DISTINCT = re.compile(r"index|idx|key|row|rownames|no|nr|num|number|code|unnamed")
 _CODE_IF_LARGE = re.compile(r"zip|zipcode|postcode|phone")
 _DATE_WORD = re.compile(r"date|datetime|time|timestamp|day|dob|born|joined|created|updated|at|on")
+_LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
 # From 1954 to 2064 in a spreadsheet's days; from 2001 in Unix seconds and milliseconds.
 _DATE_RANGES = ((20_000, 60_000), (1e9, 3e9), (1e12, 3e12))
 _DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4})"
@@ -27,31 +29,68 @@ _DECORATED = r"^[^\d]{0,7}\d[\d.,]*[^\d]{0,8}$"
 _EXPECTED_TIES, _EXPECTED_TIES_IF_SORTED = 20, 5
 
 
-def excuse(given_name: str | None, cells: pl.Series, column: Column) -> str | None:
+def left_out(table: Table, columns: dict[str, Column], places: bool) -> dict[str, str]:
+    """The reason for each of the columns that is not to be clustered."""
+    given = dict(zip(table.names, table.header or (), strict=False))
+    reasons = {n: _excuse(given.get(n), table.column(n), column) for n, column in columns.items()}
+    counts = {name: columns[name].n_filled for name, why in reasons.items() if why is None}
+    if places and (pair := coordinates(list(counts))):
+        reasons |= {name: "no coordinate; see --weights" for name in counts if name not in pair}
+    else:
+        # Such a column would cost most rows their cluster.
+        least = max(counts.values(), default=0) / 2
+        for name, count in counts.items():
+            if count < least:
+                reasons[name] = f"empty in {1 - count / table.cells.height:.0%} of rows"
+    return {name: reason for name, reason in reasons.items() if reason}
+
+
+def coordinates(names: list[str]) -> list[str] | None:
+    """The latitude and the longitude, if one column is named as each."""
+    found = [[n for n in names if kind & set(_words(n))] for kind in (_LATITUDE, _LONGITUDE)]
+    return found[0] + found[1] if list(map(len, found)) == [1, 1] else None
+
+
+def latitude_first(names: list[str]) -> list[str]:
+    if len(names) != 2:
+        raise ValueError(
+            f"--metric haversine takes a latitude and a longitude, not {listing(names)}; "
+            "name the two with --columns LATITUDE,LONGITUDE"
+        )
+    return sorted(names, key=lambda name: bool(_LONGITUDE & set(_words(name))))
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def _excuse(given_name: str | None, cells: pl.Series, column: Column) -> str | None:
     """Why a column is no measurement, or None if it is one, though some cells may be faulty."""
     name = (given_name or "").strip()
-    words = [word.lower() for word in _WORD.findall(name)] or [""]
+    words = _words(name) or [""]
     values = column.values.drop_nulls().to_numpy().astype(float, copy=False)
     if re.fullmatch(r"cluster(_\d+)?", name.lower()):
         return "earlier labels"
     if cells.dtype == pl.Boolean:
         return "true or false"
+    if column.words is not None and column.words.dtype != pl.String:
+        return _DATES if cells.dtype.is_temporal() else f"type {cells.dtype}"
     if _ID.fullmatch(words[-1]) and (column.words is not None or _are_whole(values)):
         return "ID"
     if column.words is not None and not _is_meant_as_numbers(len(values), column.words):
         text = column.words.drop_nulls()
         is_date = text.head(_SAMPLE).str.contains(_DATE).all()
-        return DATES if is_date else f"text such as {excerpt(text[0])}"
+        return _DATES if is_date else f"text such as {excerpt(text[0])}"
     if not len(values):
         return "empty"
     if any(map(_DATE_WORD.fullmatch, words)) and any(
         low <= values.min() and values.max() <= high for low, high in _DATE_RANGES
     ):
-        return DATES
+        return _DATES
     if not _are_whole(values):
         return None
     if all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in values[:_SAMPLE]):
-        return DATES
+        return _DATES
     written = cells.head(_SAMPLE)
     if written.dtype == pl.String and (padded := written.str.contains(r"^\s*0\d+\s*$")).any():
         return f"codes such as {excerpt(written.filter(padded)[0])}"
@@ -88,4 +127,4 @@ def _never_repeats(values: Floats, suspect: bool) -> bool:
         return False
     ties = _EXPECTED_TIES_IF_SORTED if (values[1:] > values[:-1]).all() else _EXPECTED_TIES
     unlikely = n * (n - 1) / 2 > ties * span or (n == span and n >= 12)
-    return (suspect or unlikely) and pl.Series(values).n_unique() == n
+    return (suspect or unlikely) and bool(np.diff(np.sort(values)).all())

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,16 +17,17 @@ import dask
 import dask.array as da
 import distributed
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 import qframe
 from qframe._table import counted
 from qframe._types import Labels
-from qframe.cli import features, reading, settings, writing
-from qframe.cli.features import Choice, Usage
-from qframe.cli.findings import Findings, with_names
+from qframe.cli import features, loading, reading, restating, settings, writing
+from qframe.cli.features import Choice
+from qframe.cli.findings import Findings
 from qframe.cli.layout import Hints
 from qframe.cli.terminal import note
+from qframe.cli.usage import Usage
 
 _CONNECT_SECONDS = 10
 
@@ -49,7 +51,7 @@ def _connect(address: str | None) -> Iterator[None]:
             yield
         except distributed.KilledWorker:
             raise MemoryError(
-                "workers kept dying on one task; each part must fit in a worker's memory"
+                "workers kept dying on one task; cut the table into smaller parts"
             ) from None
 
 
@@ -64,49 +66,61 @@ def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Iterat
 
 def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[Findings]:
     hints, wanted = settings.hints(options), settings.choice(options)
-    names, first = dask.delayed(_choose)(paths, hints, wanted, options.metric).compute()
-    choice = Choice(first.columns, decimal=wanted.decimal)
+    names, first = dask.delayed(_choose)(paths, hints, wanted).compute()
+    choice = replace(wanted, columns=first.columns)
     # Workers keep the numbers, on disk if need be, so that no pass parses a file again.
-    loaded = [dask.delayed(_load, nout=2)(path, hints, choice) for path in paths]
-    kept = dask.persist(*[piece for pair in loaded for piece in pair])
-    blocks, usages = kept[::2], dask.compute(*kept[1::2])
+    loaded = [dask.delayed(_load, nout=3)(path, hints, choice) for path in paths]
+    kept = dask.persist(*[piece for pieces in loaded for piece in pieces])
+    blocks, weights, usages = kept[::3], kept[1::3], dask.compute(*kept[2::3])
     usage = _merge(paths, usages, first)
-    note(f"reading {counted(len(paths), 'part')}")
-    settings.announce(usage, options.k)
+    source = counted(len(paths), "part")
+    note(f"reading {source}")
+    loading.announce(usage, options.k)
 
     dtype = np.result_type(*dask.compute(*[block.dtype for block in blocks]))
-    arrays = [
-        da.from_delayed(block.astype(dtype, copy=False), (part.n_rows, len(usage.columns)), dtype)
-        for block, part in zip(blocks, usages, strict=True)
-    ]
-    result = qframe.run(da.concatenate(arrays), **method)
+
+    def joined(pieces: Any, dtype: DTypeLike, *width: int) -> Any:
+        return da.concatenate(
+            [
+                da.from_delayed(piece.astype(dtype, copy=False), (part.n_rows, *width), dtype)
+                for piece, part in zip(pieces, usages, strict=True)
+            ]
+        )
+
+    with restating.library_messages("the table", lambda row: f"row {usage.original_row(row)}"):
+        result = qframe.run(
+            joined(blocks, dtype, len(usage.columns)),
+            sample_weight=None if usage.weights is None else joined(weights, float),
+            **method,
+        )
     if options.output:
         writing.note_label_name(names)
         ends = np.cumsum([0, *(part.n_rows for part in usages)])
         labels = [result.labels[start:end] for start, end in pairwise(ends)]
         _write_parts(paths, labels, hints, choice, options.output)
+    look_up = partial(_look_up, paths, usages, hints, [*usage.columns, *wanted.exclude])
     # Workers drop the blocks as soon as `kept` goes out of scope.
-    yield Findings(counted(len(paths), "part"), with_names(result, usage.columns), usage)
+    yield Findings(source, result, usage, look_up)
 
 
 def _is_empty_folder(path: Path) -> bool:
     return path.is_dir() and not any(path.iterdir())
 
 
-def _choose(
-    paths: list[Path], hints: Hints, wanted: Choice, metric: str
-) -> tuple[list[str], Usage]:
+def _choose(paths: list[Path], hints: Hints, wanted: Choice) -> tuple[list[str], Usage]:
     """All column names of the first part that has rows, and which of them are used."""
     for path in paths:
         table = reading.read(path, hints)
-        if 0 not in table.source.shape:
-            return table.names, settings.select(table, wanted, metric).usage
+        if not table.is_empty:
+            return table.names, features.select(table, wanted).usage
     raise ValueError("no part has rows of data")
 
 
-def _load(path: Path, hints: Hints, choice: Choice) -> tuple[NDArray[Any], Usage]:
+def _load(
+    path: Path, hints: Hints, choice: Choice
+) -> tuple[NDArray[Any], NDArray[Any] | None, Usage]:
     found = features.select(reading.read(path, hints), choice)
-    return found.rows, found.usage
+    return found.rows, found.weights, found.usage
 
 
 def _merge(paths: list[Path], usages: list[Usage], first: Usage) -> Usage:
@@ -121,6 +135,22 @@ def _merge(paths: list[Path], usages: list[Usage], first: Usage) -> Usage:
     return replace(
         first, n_rows=n_rows, skipped=np.concatenate(skipped), gaps=gaps, totals=tuple(totals)
     )
+
+
+def _look_up(
+    paths: list[Path], usages: list[Usage], hints: Hints, but: list[str], rows: list[int]
+) -> list[dict[str, str]]:
+    """`Table.look_up` across parts. Each part that holds any of the rows is read once."""
+    starts = np.cumsum([0, *(part.n_rows + len(part.skipped) for part in usages)])
+    owners = np.searchsorted(starts, rows, side="right") - 1
+    wanted = {owner: (np.array(rows)[owners == owner] - starts[owner]).tolist() for owner in owners}
+    tasks = [dask.delayed(_cells)(paths[o], hints, own, but) for o, own in wanted.items()]
+    by_part = dict(zip(wanted, map(iter, dask.compute(*tasks)), strict=True))
+    return [next(by_part[owner]) for owner in owners]
+
+
+def _cells(path: Path, hints: Hints, rows: list[int], but: list[str]) -> list[dict[str, str]]:
+    return reading.read(path, hints).look_up(rows, but)
 
 
 def _write_parts(

@@ -1,7 +1,5 @@
 """A file's cells, as they came, and what is known of its form."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +8,8 @@ from typing import Any
 
 import polars as pl
 from numpy.typing import NDArray
+
+from qframe.cli.terminal import listing
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,41 @@ class Table:
         for given, fallback in zip(self.header or numbered, numbered, strict=True):
             names[unused_name(given.strip() or fallback, names)] = None
         return list(names)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @property
+    def is_empty(self) -> bool:
+        return 0 in self.source.shape
+
+    def column(self, name: str) -> pl.Series:
+        return self.cells.to_series(self._positions[name])
+
+    def find(self, name: str) -> str:
+        """The column that `name` stands for: the same, or else the only one in another case."""
+        if name in self._positions:
+            return name
+        alike = [other for other in self.names if other.casefold() == name.strip().casefold()]
+        if len(alike) == 1:
+            return alike[0]
+        from difflib import get_close_matches
+
+        near = get_close_matches(name, self.names, n=1)
+        hint = f"did you mean {near[0]!r}?" if near else f"it has {listing(self.names)}"
+        raise ValueError(f"{self.path} has no column {name!r}; {hint}")
+
+    def look_up(self, rows: list[int], but: Collection[str]) -> list[dict[str, str]]:
+        """The cells of some rows as text, by name, without the columns in `but`."""
+        others = sorted(
+            set(self.names).difference(map(self.find, but)), key=self._positions.__getitem__
+        )
+        cells = {name: self.column(name).gather(rows).to_list() for name in others}
+        return [
+            {name: "" if own[index] is None else str(own[index]) for name, own in cells.items()}
+            for index in range(len(rows))
+        ]
 
 
 def numbered_names(count: int) -> list[str]:

@@ -10,13 +10,14 @@ _MOST_LISTED = 20
 _LONGEST_EXCERPT = 60
 
 
-def note(message: str) -> None:
-    print(f"qframe: {printable(message)}", file=sys.stderr)
+def note(*messages: str) -> None:
+    for message in messages:
+        print(f"qframe: {printable(message)}", file=sys.stderr)
 
 
 def show(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def show_json(value: object) -> None:

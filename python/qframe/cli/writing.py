@@ -1,8 +1,8 @@
 """Writes a table back with its labels."""
 
+import codecs
 import csv
 import gzip
-import io
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,7 +19,8 @@ from qframe.cli.reading import PARQUET, Format
 from qframe.cli.table import Table, TextStyle, unused_name
 from qframe.cli.terminal import note
 
-LABEL = "cluster"
+_LABEL = "cluster"
+_CELLS_AT_ONCE = 1 << 21
 
 
 def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> None:
@@ -38,22 +39,23 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
 
 
 def note_label_name(names: list[str]) -> None:
-    if (name := unused_name(LABEL, names)) != LABEL:
-        note(f"the table has a column {LABEL!r} already, so the new one is {name!r}")
+    if (name := unused_name(_LABEL, names)) != _LABEL:
+        note(f"the table has a column {_LABEL!r} already, so the new one is {name!r}")
 
 
 def write(table: Table, features: Features, found: Labels, path: Path | None) -> None:
     """Write to `path` in the format that its name asks for, or as text to standard output."""
-    name, labels = unused_name(LABEL, table.names), features.spread(found)
+    name, labels = unused_name(_LABEL, table.names), features.spread(found)
     if path is None:
-        sys.stdout.flush()
-        _write_text(table, labels, name, _style(table.style, ""), sys.stdout.buffer)
+        # Under `python -u`, sys.stdout.buffer may write only a part of what it is given.
+        with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            _write_text(table, labels, name, _style(table.style, ""), stdout)
         return
     form = Format.of(path)
     with replacing(path) as draft, draft.open("wb") as file:
         try:
             if form.suffix in PARQUET:
-                frame = _typed(table, features).with_columns(labels.alias(LABEL))
+                frame = _typed(table, features).with_columns(labels.alias(_LABEL))
                 frame.columns = [*_parquet_names(table), name]
                 frame.write_parquet(file, metadata=table.metadata or None)
             elif form.suffix == ".npy":
@@ -65,7 +67,9 @@ def write(table: Table, features: Features, found: Labels, path: Path | None) ->
             else:
                 _write_text(table, labels, name, _style(table.style, form.suffix), file)
         except pl.exceptions.PolarsError as error:
-            raise ValueError(f"cannot write {path}: {error}") from None
+            raise ValueError(
+                f"cannot write {path}: {error}; a .parquet file holds any column"
+            ) from None
 
 
 def _style(given: TextStyle | None, suffix: str) -> TextStyle:
@@ -81,22 +85,18 @@ def _style(given: TextStyle | None, suffix: str) -> TextStyle:
 def _write_text(
     table: Table, labels: pl.Series, name: str, style: TextStyle, file: IO[bytes]
 ) -> None:
-    text = io.StringIO()
+    text = codecs.getwriter(style.encoding)(file)
     text.write("\ufeff" * style.byte_order_mark)
     header = csv.writer(text, delimiter=style.separator, lineterminator=style.line_end)
     header.writerow([*(table.header or table.names), name])
-    frame = table.cells.with_columns(labels.alias(LABEL))
-    if style.encoding == "utf-8":
-        file.write(text.getvalue().encode())
-        file.flush()
-        target: IO[bytes] | IO[str] = file
-    else:
-        target = text
-    frame.write_csv(
-        target, include_header=False, separator=style.separator, line_terminator=style.line_end
-    )
-    if target is text:
-        file.write(text.getvalue().encode(style.encoding))
+    frame = table.cells.with_columns(labels.alias(_LABEL))
+    # Polars writes only UTF-8, and reports a closed pipe or a full disk without its error number.
+    for rows in frame.iter_slices(1 + _CELLS_AT_ONCE // frame.width):
+        text.write(
+            rows.write_csv(
+                include_header=False, separator=style.separator, line_terminator=style.line_end
+            )
+        )
 
 
 def _parquet_names(table: Table) -> list[str]:
@@ -120,5 +120,7 @@ def _typed(table: Table, features: Features) -> pl.DataFrame:
 def _matrix(table: Table, features: Features, labels: pl.Series) -> np.ndarray:
     frame = _typed(table, features)
     if not all(dtype.is_numeric() for dtype in frame.dtypes):
-        raise ValueError("a .npy file holds only numbers, but the table has other columns too")
-    return frame.with_columns(labels.alias(LABEL)).to_numpy()
+        raise ValueError(
+            "a .npy file holds only numbers, unlike this table; write .csv or .parquet"
+        )
+    return frame.with_columns(labels.alias(_LABEL)).to_numpy()

@@ -10,27 +10,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 import qframe
-from qframe.cli import features, notation, settings, terminal
+from qframe.cli import features, loading, notation, restating, settings, terminal
 
 
 def main(options: Namespace) -> None:
-    table = settings.read(options.file, options)
+    table = loading.read(options.file, options)
     choice = settings.choice(options)
-    known = None if options.labels is None else features.find(table, options.labels)
+    known = None if options.labels is None else table.find(options.labels)
     if known is not None:
         choice = replace(choice, exclude=[*choice.exclude, known])
-    found = settings.select(table, choice, options.metric)
-    settings.announce(found.usage, options.k)
+    found = features.select(table, choice)
+    loading.announce(found.usage, options.k)
     classes = None
     if known is not None:
-        cells = table.cells.to_series(table.names.index(known))
-        classes = np.delete(_classes(cells), found.usage.skipped)
-    with settings.naming_rows(table, found.usage):
+        classes = np.delete(_classes(table.column(known)), found.usage.skipped)
+    with restating.about(table, found.usage):
         comparison = qframe.compare(
             found.rows,
             init=options.init,
             refine=[None if name == "none" else name for name in settings.refiners(options)],
             labels=classes,
+            sample_weight=found.weights,
             **settings.method(options, options.file),
         )
     if options.json:

@@ -6,9 +6,9 @@ import numpy as np
 
 import qframe
 from qframe.cli import presenting, writing
-from qframe.cli.features import Usage
-from qframe.cli.findings import Findings, with_names
+from qframe.cli.findings import Findings
 from qframe.cli.terminal import note
+from qframe.cli.usage import Usage
 
 _COLUMNS = ["age", "income", "visits", "basket"]
 _SPREADS = (3.0, 5000.0, 1.2, 9.0)
@@ -30,5 +30,5 @@ def main(options: Namespace) -> None:
     groups = [rng.normal(means, _SPREADS, (size, len(_COLUMNS))) for size, means in _GROUPS]
     rows = rng.permutation(np.concatenate(groups))
     note(f"made up {len(rows):,} customers in {len(_GROUPS)} groups; k is not given to the run")
-    result = with_names(qframe.run(rows, standardize=True), _COLUMNS)
+    result = qframe.run(rows, standardize=True)
     presenting.present(Findings("generated customers", result, Usage(_COLUMNS, len(rows))), options)

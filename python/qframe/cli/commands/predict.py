@@ -1,32 +1,44 @@
 """`qframe predict`."""
 
 from argparse import Namespace
+from itertools import compress
+
+import numpy as np
 
 import qframe
 from qframe._table import counted
-from qframe.cli import features, settings, writing
+from qframe.cli import features, loading, logarithm, restating, writing
 from qframe.cli.features import Choice
-from qframe.cli.table import numbered_names
+from qframe.cli.table import Table, numbered_names
 from qframe.cli.terminal import note
 
 
 def main(options: Namespace) -> None:
     writing.check_targets({"-o": options.output}, [options.file, options.model])
     model = qframe.load(options.model)
-    table = settings.read(options.file, options)
-    width, names = model.centers.shape[1], model.columns
-    # Names that were made up for a file without a header cannot be looked for in one that has.
-    made_up = names is None or list(names) == numbered_names(width)
-    shared = names is not None and set(names) <= set(table.names)
-    if not shared and (made_up or table.header is None) and len(table.names) == width:
-        if names is not None:
-            note("the model and the file share no column names, so columns are taken in order")
-        names = tuple(table.names)
-    found = features.select(table, Choice(names, decimal=options.decimal))
-    settings.announce(found.usage, None)
-    with settings.naming_rows(table, found.usage):
-        labels = model.predict(found.rows)
+    table = loading.read(options.file, options)
+    found = features.select(table, _choice(model, table, options.decimal))
+    note(*found.usage.describe())
+    with restating.about(table, found.usage):
+        labels = model.predict(found.rows) if len(found.rows) else np.empty(0, np.int32)
     writing.note_label_name(table.names)
     writing.write(table, found, labels, options.output)
     if options.output:
         note(f"wrote {options.output} with clusters for {counted(len(labels), 'row')}")
+
+
+def _choice(model: qframe.Result, table: Table, decimal: str | None) -> Choice:
+    """The table's columns that stand for the model's."""
+    width, present = model.centers.shape[1], set(table.names)
+    fitted = model.columns or numbered_names(width)
+    names = [name if name in present else logarithm.column_of(name) or name for name in fitted]
+    logged = [name != own for name, own in zip(names, fitted, strict=True)]
+    # Names that were made up for a file without a header cannot be looked for in one that has.
+    has_names = names != numbered_names(width) and table.header is not None
+    if not has_names and len(table.names) == width:
+        if names != table.names and model.columns:
+            note("the model and the file share no column names, so columns are taken in order")
+        names = table.names
+    elif model.columns is None:
+        return Choice(decimal=decimal)
+    return Choice(names, decimal=decimal, log=list(compress(names, logged)))

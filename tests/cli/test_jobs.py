@@ -1,0 +1,99 @@
+"""Whole jobs: depots for weighted places, and segments of customers with skewed amounts."""
+
+import shlex
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import qframe
+from tests.cli.conftest import cells_of
+
+TOWNS = [
+    ["place", "demand", "lon", "lat"],
+    ["Sydney", 5, 151.2, -33.9],
+    ["Canberra", 0.5, 149.1, -35.3],
+    ["Nowhere", "", 140.0, -30.0],
+    ["Melbourne", 40, 145.0, -37.8],
+    ["Suva", 1, 178.4, -18.1],
+    ["Apia", 9, -171.8, -13.8],
+    ["Tokyo", 30, 139.7, 35.7],
+    ["Osaka", 2, 135.5, 34.7],
+]
+
+
+def test_depots_are_the_places_that_serve_the_demand_best(cluster, command):
+    options = ["--metric", "haversine", "--weights", "demand"]
+    found = cluster(TOWNS, *options, "-o", "out.csv", "--save", "model").json
+    demand, lon, lat = np.array([row[1:] for row in TOWNS[1:] if row[1]], float).T
+    lon, lat = np.radians([lon, lat])
+    points = np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
+    km = 6371 * np.arccos(np.clip(points @ points.T, -1, 1))
+    best = min(demand @ km[:, sites].min(axis=1) for sites in combinations(range(7), 3))
+    assert found["inertia"] == pytest.approx(best, rel=1e-4)
+    assert [cells["place"] for cells in found["medoid_cells"]] == ["Melbourne", "Tokyo", "Apia"]
+    assert (found["medoid_rows"], found["sizes"]) == ([3, 6, 5], [45.5, 32, 10])
+    assert found["centers"][0] == [-37.8, 145.0]
+    assert [row[-1] for row in cells_of("out.csv")[1:]] == ["0", "0", "", "0", "2", "2", "1", "1"]
+    assert command("predict", "model", "in.csv").out.splitlines()[3] == "Nowhere,,140.0,-30.0,0"
+    shown = command("run", "in.csv", "-k", 3, *options, "--report", "page.html").out
+    assert "Melbourne" in shown
+    assert "Melbourne" in Path("page.html").read_text("utf-8")
+    trials = command("compare", "in.csv", "-k", 3, "--init", "auto", *options, "--json").json
+    assert trials[0]["objective"] == pytest.approx(found["inertia"])
+
+
+def test_haversine_finds_the_coordinates_among_other_columns(cluster):
+    found = cluster(TOWNS, "--metric", "haversine").json
+    assert (found["columns"], found["standardized"]) == (["lat", "lon"], False)
+    assert "--weights" in found["left_out"]["demand"]
+    assert "--metric haversine" in cluster(TOWNS).err
+
+
+def test_an_excluded_column_is_never_shown(cluster):
+    outcome = cluster(TOWNS, "--metric", "haversine", "--exclude", "Place", "--report", "page.html")
+    assert list(outcome.json["medoid_cells"][0]) == ["demand"]
+    page = Path("page.html").read_text("utf-8")
+    assert not any(f">{town[0]}<" in page for town in TOWNS)
+
+
+def test_a_latitude_out_of_range_is_named_by_its_line(cluster):
+    assert "line 10 " in cluster([*TOWNS, ["Mars", 1, 10, 95]], "--metric", "haversine").error
+
+
+@pytest.fixture
+def segments(command):
+    """Customers in three bands of spending, one of whom has a slip of the decimal point."""
+    rng = np.random.default_rng(0)
+    truth = np.repeat([0, 1, 2], [300, 200, 100])
+    spend = np.exp(rng.normal(np.array([3, 6, 9])[truth], 0.25)).round(2)
+    visits = np.exp(rng.normal(np.array([3, 4, 5])[truth], 0.1)).round()
+    spend[-1] *= 50
+    pl.DataFrame({"spend, net": spend, "visits": visits}).write_csv("in.csv")
+    return truth, spend
+
+
+def test_the_advice_on_skewed_columns_can_be_typed_and_finds_the_segments(command, segments):
+    truth, spend = segments
+    remarks = command("run", "in.csv", "-k", 3).err
+    assert f"'{spend[-1]}' set its scale" in remarks
+    advised = shlex.split(remarks.rpartition("try ")[2])
+    outcome = command("run", "in.csv", "-k", 3, *advised, "--json", "-o", "out.csv")
+    assert [int(row[-1]) for row in cells_of("out.csv")[1:]] == truth.tolist()
+    assert outcome.json["centers"][1][0] == pytest.approx(np.expm1(np.log1p(spend[300:500]).mean()))
+    assert "--log" not in outcome.err
+
+
+def test_a_model_remembers_its_logarithms(command, segments):
+    command("run", "in.csv", "-k", 3, "--log", '"spend, net"', "--save", "model", "-o", "out.csv")
+    assert command("predict", "model", "in.csv").out == Path("out.csv").read_text()
+    with pytest.raises(ValueError, match="log1p"):
+        qframe.load("model").predict(pl.read_csv("in.csv"))
+
+
+def test_ordinary_columns_draw_no_advice(command, sample):
+    assert command("run", sample).err.splitlines() == [
+        "qframe: using 3 columns: height, income, score"
+    ]

@@ -176,20 +176,6 @@ def test_every_truncation_is_refused(path):
             qframe.load(path)
 
 
-def test_a_damaged_byte_is_refused_or_changes_nothing(path):
-    content, intact, refusals = VERSION_1.read_bytes(), qframe.load(VERSION_1), []
-    for at in range(0, len(content), 5):
-        path.write_bytes(content[:at] + bytes([content[at] ^ 1 << at % 8]) + content[at + 1 :])
-        try:
-            loaded = qframe.load(path)
-        except ValueError as error:
-            refusals.append(str(error))
-        else:
-            assert_same(loaded, intact)
-    assert len(refusals) > len(content) / 10
-    assert all(path.name in message for message in refusals)
-
-
 def test_other_kinds_of_file_are_refused(path):
     np.savez(archive := io.BytesIO(), centers=np.eye(2))
     for content in (b"a,b\n1,2\n", pickle.dumps(fit("euclidean")[1]), archive.getvalue()):

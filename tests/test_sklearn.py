@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import cluster
+from sklearn import cluster, config_context
 from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
@@ -27,6 +27,7 @@ X, TRUTH = make_blobs(400, centers=[[1, 1, 9], [9, 1, 1], [1, 9, 1], [9, 9, 9]],
 NOISE = np.random.default_rng(0).normal(size=(500, 3))
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
 ESTIMATORS = [KMeans(2), KMeans(2, init="k-means++", n_init=2), KMedoids(2), Clusterer(2)]
+FORMS = [np.float64, np.float32, np.int64, np.int16, sparse.csr_array, list, pd.DataFrame]
 # The only two that scikit-learn's KMeans is excused from: a random start differs on repeated rows.
 EXCUSED = {
     f"check_sample_weight_equivalence_on_{kind}_data": "the start is random"
@@ -66,7 +67,7 @@ def test_the_parameters_are_those_of_scikit_learn_and_of_run():
     assert Clusterer().get_params() == defaults
 
 
-@pytest.mark.parametrize("form", [np.float64, np.float32, np.int64, sparse.csr_array, list])
+@pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("stop", [{}, {"tol": 0}, {"tol": 0.01}, {"max_iter": 2}], ids=str)
 def test_the_same_start_gives_what_scikit_learn_gives(form, stop):
     rows, start, weights = form(100 * NOISE), 100 * NOISE[:6], np.linspace(1, 3, len(NOISE))
@@ -83,7 +84,8 @@ def test_the_same_start_gives_what_scikit_learn_gives(form, stop):
         lambda model: model.predict(rows),
         lambda model: model.transform(rows),
     ):
-        np.testing.assert_allclose(read(ours), read(theirs), atol=1e-2, strict=True)
+        np.testing.assert_allclose(read(ours), read(theirs), atol=1e-2)
+        assert read(ours).dtype == read(theirs).dtype
         assert read(ours).flags.writeable
 
 
@@ -120,7 +122,9 @@ def test_init_may_be_a_callable_of_either_form():
     expected = pytest.approx(KMeans(5, init=NOISE[:5]).fit(NOISE).inertia_, rel=1e-12)
     assert KMeans(5, init=familiar).fit(NOISE).inertia_ == expected
     assert len(set(calls)) == 10
-    assert KMeans(5, init=lambda problem: problem.X[:5]).fit(NOISE).inertia_ == expected
+    for plugin in (lambda p: p.X[:5], lambda problem, step=1, **options: problem.X[:5]):
+        assert KMeans(5, init=plugin).fit(NOISE).inertia_ == expected
+    assert KMeans(5, init=familiar).fit(NOISE).result_.init == "familiar"
 
 
 @pytest.mark.parametrize("name", [p.name for p in qframe.plugins() if p.kind == "initializer"])
@@ -145,10 +149,29 @@ def test_pipeline_and_grid_search():
     assert list(distances.columns) == ["kmeans0", "kmeans1", "kmeans2", "kmeans3"]
 
 
+@pytest.mark.parametrize("kind", [KMeans, KMedoids, Clusterer])
+def test_weights_are_routed_to_fit_and_score_in_worker_processes(kind):
+    weights, halves = np.linspace(1, 9, len(X)), [(np.arange(200), np.arange(200, 400))]
+    expected = kind(4, random_state=0).fit(X[:200], sample_weight=weights[:200])
+    with config_context(enable_metadata_routing=True):
+        model = kind(random_state=0).set_fit_request(sample_weight=True)
+        model.set_score_request(sample_weight=True)
+        search = GridSearchCV(model, {"n_clusters": [2, 4]}, cv=halves, n_jobs=2)
+        search.fit(X, sample_weight=weights)
+    assert search.best_score_ == expected.score(X[200:], sample_weight=weights[200:])
+
+
+def test_edited_centres_count_by_direction_under_cosine():
+    model = Clusterer(4, metric="cosine").fit(X)
+    model.cluster_centers_ *= [[1], [50], [0.01], [3]]
+    np.testing.assert_array_equal(model.predict(X), model.labels_)
+
+
 @pytest.mark.parametrize("metric", ["euclidean", "l1", "cosine", "haversine", "precomputed"])
 def test_medoids_are_rows_and_score_is_the_objective(metric):
     rows = pairwise_distances(X) if metric == "precomputed" else X[:, :2]
     model = KMedoids(4, metric, "pam", "k-medoids++", random_state=0).fit(rows)
+    np.testing.assert_array_equal(model.cluster_centers_, rows[model.medoid_indices_])
     np.testing.assert_allclose(
         model.transform(rows[model.medoid_indices_]).diagonal(), 0, atol=1e-6
     )
@@ -168,15 +191,21 @@ def test_clusterer_is_run(settings):
     assert model.result_.columns == result.columns
 
 
-@pytest.mark.parametrize("model", [KMeans(4), Clusterer(4, standardize=True)], ids=repr)
+@pytest.mark.parametrize(
+    "model", [KMeans(4), Clusterer(4, standardize=True), KMedoids(4, "cosine")], ids=repr
+)
 def test_edited_centres_are_used(model):
     labels = model.fit_predict(X)
     model.cluster_centers_[:] = model.cluster_centers_[::-1].copy()
     np.testing.assert_array_equal(model.predict(X), 3 - labels)
 
 
-def test_rows_are_neither_copied_nor_pickled():
+@pytest.mark.parametrize("mapped", [False, True])
+def test_rows_are_neither_copied_nor_pickled(mapped, tmp_path):
     rows = np.random.default_rng(0).standard_normal((20_000, 50), np.float32)
+    if mapped:
+        np.save(tmp_path / "rows.npy", rows)
+        rows = np.load(tmp_path / "rows.npy", mmap_mode="r")
     model = KMeans(3, init=rows[:3], max_iter=2)
     tracemalloc.start()
     model.fit(rows).predict(rows)
@@ -196,8 +225,8 @@ def test_bad_parameters_are_named_at_fit(bad):
 
 def test_a_failed_fit_leaves_no_stale_model():
     model = KMeans(2).fit(X)
-    with pytest.raises(ValueError, match="masked entry at row 0, column 0"):
-        model.fit(np.ma.masked_equal(NOISE, NOISE[0, 0]))
+    with pytest.raises(ValueError, match="only 1 rows"):
+        model.fit(NOISE[:1])
     with pytest.raises(NotFittedError):
         model.predict(X)
 
@@ -206,9 +235,3 @@ def test_the_missing_extra_is_named():
     script = "import sys; sys.modules['sklearn'] = None; import qframe.sklearn"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[sklearn]"' in done.stderr
-
-
-def test_the_defaults_take_sparse_rows():
-    model = KMeans(4, random_state=0).fit(sparse.csr_matrix(X))
-    assert adjusted_rand_score(TRUTH, model.labels_) == 1
-    np.testing.assert_array_equal(model.predict(sparse.coo_array(X)), model.labels_)

@@ -13,16 +13,15 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from qframe import Problem, Result, _checks, _input, _native, kernels, run
+from qframe import Problem, Result, _checks, _input, _metrics, _native, kernels, run
 from qframe._contract import MEAN_METRICS
 from qframe._model import Model
 from qframe._pipeline import Plan
 from qframe._types import Labels, Rows
 from qframe.sklearn._init import from_sklearn_init, is_sklearn_init
-
-_FLOATS = (np.float64, np.float32)
+from qframe.sklearn._rows import Input, read
 
 
 class Estimator(
@@ -44,8 +43,7 @@ class Estimator(
 
     def fit(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
-        self.__dict__.pop("result_", None)
-        self._fit(self._read(X, reset=True), sample_weight)
+        self._fit(X, sample_weight)
         return self
 
     def fit_predict(
@@ -58,21 +56,21 @@ class Estimator(
         self, X: Any, y: object = None, sample_weight: ArrayLike | None = None
     ) -> Rows:
         """Fit, and return the distance from each row to each centre."""
-        return self.fit(X, sample_weight=sample_weight).transform(X)
+        given = self._fit(X, sample_weight)
+        return self._transform(self._model(), given)
 
     def predict(self, X: Any) -> Labels:
         """The nearest centre of each row, shape (n,)."""
-        return self._model().predict(self._read(X, reset=False), self.n_threads)
+        return self._model().predict(read(self, X, reset=False).rows, self.n_threads)
 
     def transform(self, X: Any) -> Rows:
         """The distance from each row to each centre, shape (n, k), in the float width of `X`."""
-        model, rows = self._model(), self._read(X, reset=False)
-        return model.transform(rows, self.n_threads).astype(rows.dtype, copy=False)
+        return self._transform(self._model(), read(self, X, reset=False))
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the objective on `X`, with each row at its nearest centre."""
         model, threads = self._model(), _checks.threads(self.n_threads)
-        rows = model.prepare(self._read(X, reset=False), threads)
+        rows = model.prepare(read(self, X, reset=False).rows, threads)
         weights = None
         if sample_weight is not None:
             weights = _input.read_weights(sample_weight, rows.shape[0])
@@ -81,19 +79,8 @@ class Estimator(
         squared = self.result_.medoid_indices is None
         return -kernels.assign(problem, model.centers, squared=squared).inertia
 
-    def _read(self, X: Any, *, reset: bool) -> Any:
-        """Check names and shape as scikit-learn does. The values are left for qframe to check."""
-        # Plain arrays skip `validate_data`, which takes longer than a small prediction.
-        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype in _FLOATS
-        if is_plain and not hasattr(self, "feature_names_in_"):
-            if reset:
-                self.n_features_in_ = X.shape[1]
-            if X.shape[1] == self.n_features_in_:
-                return X
-        if np.ma.is_masked(X):
-            _input.read(X)  # Refuses it; scikit-learn would drop the mask.
-        form = {"accept_sparse": "csr", "dtype": _FLOATS, "order": "C"}
-        return validate_data(self, X, reset=reset, ensure_all_finite=False, **form)
+    def _transform(self, model: Model, given: Input) -> Rows:
+        return model.transform(given.rows, self.n_threads).astype(given.dtype, copy=False)
 
     def _run_arguments(self) -> dict[str, Any]:
         arguments = self._arguments()
@@ -111,31 +98,38 @@ class Estimator(
             return False
         return given["metric"] in MEAN_METRICS and not given.get("standardize")
 
-    def _fit(self, rows: Any, sample_weight: ArrayLike | None) -> None:
-        arguments = self._run_arguments()
+    def _fit(self, X: Any, sample_weight: ArrayLike | None) -> Input:
+        self.__dict__.pop("result_", None)
+        given, arguments = read(self, X, reset=True), self._run_arguments()
+        if hasattr(self, "feature_names_in_") and arguments.get("metric") == "haversine":
+            _metrics.check_place_names(tuple(self.feature_names_in_))
         arguments |= {"sample_weight": sample_weight, "n_threads": self.n_threads}
         # None means NumPy's global generator here, so that `np.random.seed` has its usual effect.
         state = check_random_state(None) if self.random_state is None else self.random_state
         seed, n_starts = _checks.seed(state), self._n_starts()
-        best = run(rows, **arguments, random_state=seed)
+        best = run(given.rows, **arguments, random_state=seed)
         # Objectives compare only at one k, so later starts keep the first one's.
         arguments["n_clusters"] = best.n_clusters
         for start in range(1, n_starts):
-            other = run(rows, **arguments, random_state=seed + (start << 32))
+            other = run(given.rows, **arguments, random_state=seed + (start << 32))
             best = other if other.inertia < best.inertia else best
-        self._keep(best, rows.dtype)
+        self._keep(best, given)
+        return given
 
-    def _keep(self, result: Result, dtype: np.dtype[Any]) -> None:
+    def _keep(self, result: Result, given: Input) -> None:
         if hasattr(self, "feature_names_in_"):
             named = replace(result._model, columns=tuple(self.feature_names_in_))
             result = replace(result, _model=named)
         self.result_ = result
         self.labels_ = result.labels.copy()
-        self.cluster_centers_ = result.centers.astype(dtype)
+        centers, medoids = result.centers, result.medoid_indices
+        if medoids is not None:
+            # The rows themselves, also under the cosine metric, where `centers` has unit length.
+            centers = _input.read_centers(given.rows[medoids], centers.shape[1])
+        self.cluster_centers_ = centers.astype(given.dtype)
         self.inertia_ = result.inertia
         self.n_iter_ = result.n_iter
         self.n_clusters_ = result.n_clusters
-        medoids = result.medoid_indices
         self.medoid_indices_ = None if medoids is None else medoids.copy()
         self._fitted_centers = self.cluster_centers_.tobytes()
 
@@ -149,6 +143,8 @@ class Estimator(
         centers = _input.read_centers(centers, self.n_features_in_, "cluster_centers_")
         if model.scaling is not None:
             centers = (centers - model.scaling.shift) / model.scaling.scale
+        if model.metric == "cosine":
+            centers /= np.linalg.norm(centers, axis=1, keepdims=True)
         return replace(model, centers=centers)
 
     @property

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from qframe import Problem, run, supports
 from qframe._contract import METRICS
@@ -34,20 +33,23 @@ def _start(
 
 def is_sklearn_init(init: Any) -> bool:
     """Whether `init` is called as `init(X, n_clusters, random_state=...)`."""
-    if not callable(init):
+    if not callable(init) or hasattr(init, "qframe_capabilities"):
         return False
     try:
-        inspect.signature(init).bind("X", "n_clusters", random_state=None)
+        bound = inspect.signature(init).bind("X", "n_clusters", random_state=None)
     except TypeError:
         return False
-    return True
+    # An initializer with options can take those arguments too.
+    return next(iter(bound.arguments)) != "problem"
 
 
 def from_sklearn_init(function: Callable[..., Any]) -> Callable[[Problem], Any]:
+    """`function` as an initializer that goes by the same name in errors and results."""
+
     @supports(metrics=METRICS, sparse=True)
     def init(problem: Problem) -> Any:
         random_state = np.random.RandomState(problem.rng.bit_generator)
-        centers = function(problem.X, problem.k, random_state=random_state)
-        return centers.toarray() if issparse(centers) else centers
+        return function(problem.X, problem.k, random_state=random_state)
 
+    init.__name__ = getattr(function, "__name__", type(function).__name__)
     return init

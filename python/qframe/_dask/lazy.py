@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qframe import _checks
-from qframe._dask.blocks import Blocks, locate
+from qframe._dask.blocks import Blocks, Threads, locate
 from qframe._model import Model
+
+_Method = Callable[[Any, int], NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class _Job:
-    method: Callable[[Any, int | None], NDArray[Any]]
-    n_threads: int | None
+    method: _Method
+    threads: Threads
     lengths: tuple[int, ...] | None
     no_rows: NDArray[Any]
 
@@ -28,14 +30,17 @@ def predict(model: Model, X: Any, n_threads: int | None) -> Any:
 def transform(model: Model, X: Any, n_threads: int | None) -> Any:
     """The distance from each row to each centre."""
     blocks, k = _read(model, X, n_threads), len(model.centers)
-    job = _Job(model.transform, n_threads, blocks.lengths, np.empty((0, k)))
-    return blocks.map(_apply, job, np.float64, k)
+    return _map(model.transform, blocks, n_threads, np.empty((0, k)))
 
 
 def label(model: Model, blocks: Blocks, n_threads: int | None) -> Any:
     """`predict` on blocks that are known to suit the model."""
-    job = _Job(model.predict, n_threads, blocks.lengths, np.empty(0, np.int32))
-    return replace(blocks, weights=None).map(_apply, job, np.int32)
+    return _map(model.predict, replace(blocks, weights=None), n_threads, np.empty(0, np.int32))
+
+
+def _map(method: _Method, blocks: Blocks, n_threads: int | None, no_rows: NDArray[Any]) -> Any:
+    job = _Job(method, Threads(n_threads, len(blocks.parts)), blocks.lengths, no_rows)
+    return blocks.map(_apply, job, no_rows)
 
 
 def _read(model: Model, X: Any, n_threads: int | None) -> Blocks:
@@ -55,6 +60,6 @@ def _read(model: Model, X: Any, n_threads: int | None) -> Blocks:
 
 def _apply(job: _Job, index: int, block: Any, weights: None) -> NDArray[Any]:
     try:
-        return job.method(block, job.n_threads) if len(block) else job.no_rows
+        return job.method(block, job.threads.count()) if len(block) else job.no_rows
     except ValueError as error:
         raise locate(str(error), index, job.lengths) from None

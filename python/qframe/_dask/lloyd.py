@@ -8,7 +8,8 @@ import numpy as np
 from qframe import _checks, kernels
 from qframe._dask.passes import Passes
 from qframe._dask.state import State, by_size
-from qframe._dask.totals import Assign, FindStrays, Totals
+from qframe._dask.strays import FindStrays
+from qframe._dask.totals import Assign, Totals
 from qframe._types import Floats
 
 # From the optimum of the sample, Lloyd's algorithm can creep on for hundreds of passes and gain a
@@ -81,7 +82,8 @@ def _gain(totals: Totals, shifts: Floats) -> float:
 def _update(passes: Passes, centers: Floats, totals: Totals) -> Floats:
     """Move each centre to its mean, after giving each empty cluster a far-off row."""
     assert totals.means is not None
-    means, sizes = totals.means.copy(), totals.sizes.copy()
+    # Rounding in a mean must not move a centre off rows that all lie on it.
+    means, sizes = np.where(totals.errors[:, None] > 0, totals.means, centers), totals.sizes.copy()
     if len(empty := np.flatnonzero(sizes == 0)):
         strays = passes.make(FindStrays(centers, len(empty)))
         taken = zip(empty, strays.points, strays.weights, strays.labels, strict=False)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qframe import kernels
+from qframe import _native, kernels
 from qframe._contract import Problem
 from qframe._dask.passes import Block, Passes
 from qframe._dask.sample import Sample
 from qframe._dask.state import State
-from qframe._dask.totals import Assign, Totals, squared_gaps
+from qframe._dask.totals import Assign, Totals
 from qframe._types import Floats, Indices, Labels
 
 _CANDIDATES = 32
@@ -43,10 +43,11 @@ class _FindCandidates:
     def visit(self, block: Block) -> _Found:
         partition = kernels.assign(block.problem, self.centers, squared=False)
         labels = partition.labels
-        gaps = squared_gaps(block.problem, labels, self.middles)
-        rows = _nearest_of_each(labels, gaps)
+        # Copied, because an array that came off the network need not be aligned.
+        rows = _native.central_rows(block.problem, self.middles.copy(), labels, _CANDIDATES)
+        offsets = kernels.take(block.problem, rows) - self.middles[labels[rows]]
         totals = Totals(partition.sizes, partition.errors)
-        return _Found(totals, Sample.of(block, rows), labels[rows], gaps[rows])
+        return _Found(totals, Sample.of(block, rows), labels[rows], np.square(offsets).sum(axis=1))
 
     def merge(self, values: list[_Found]) -> _Found:
         labels = np.concatenate([found.labels for found in values])

@@ -5,11 +5,12 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from qframe import _checks, _input
+from qframe import _input
 from qframe._contract import Problem
-from qframe._dask.blocks import Blocks, locate
+from qframe._dask.blocks import Blocks, Threads, locate
 from qframe._fit import prepare
 from qframe._model import Scaling
+from qframe._numeric import check_shape
 from qframe._result import Training
 from qframe._types import Floats, Indices, Rows
 
@@ -22,12 +23,11 @@ class Space:
 
     metric: str
     scaling: Scaling | None
-    # None leaves it to the process that does the work.
-    n_threads: int | None
+    threads: Threads
 
     def problem(self, rows: Rows, weights: Floats | None) -> tuple[Problem, Indices | None]:
         """Checked rows as the kernels read them, and which rows those are if not all."""
-        threads = _checks.threads(self.n_threads)
+        threads = self.threads.count()
         if self.scaling is not None:
             rows = self.scaling.apply(rows, threads)
         dataset, _, kept = prepare(Training(rows, weights), self.metric, False, threads)
@@ -84,6 +84,13 @@ class Passes:
     space: Space
     count: int = 0
 
+    def weigh(self, sample_weight: Any) -> None:
+        """Give the rows weights, after a pass to count the rows if that is needed."""
+        if self.blocks.lengths is None:
+            self.blocks.measure()
+            self.count += 1
+        self.blocks.weigh(sample_weight)
+
     def make(self, reduction: Reduction[_Value], **changes: Any) -> _Value:
         """Compute `reduction` over all rows, with any `changes` to the space."""
         job = _Job(replace(self.space, **changes), reduction)
@@ -94,7 +101,7 @@ class Passes:
         if self.blocks.lengths not in (None, whole.lengths):
             raise ValueError("the blocks of X changed their lengths during the run; persist X")
         self.blocks.lengths = whole.lengths
-        _input.check_shape((sum(whole.lengths), self.blocks.n_columns), None)
+        check_shape((sum(whole.lengths), self.blocks.n_columns), None)
         # The rules on the weights as a whole concern only the largest.
         _input.read_weights(whole.heaviest, 1)
         assert whole.value is not None

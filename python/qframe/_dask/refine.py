@@ -11,7 +11,8 @@ from qframe._dask.medoids import polish
 from qframe._dask.passes import Passes
 from qframe._dask.sample import Sample
 from qframe._dask.state import State, by_size
-from qframe._dask.totals import Assign, FindStrays
+from qframe._dask.strays import FindStrays
+from qframe._dask.totals import Assign
 from qframe._errors import warn
 from qframe._pipeline import Pipeline, Step
 from qframe._progress import Progress

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qframe import _native, kernels
+from qframe import kernels
 from qframe._contract import Problem
 from qframe._dask.passes import Block, Passes, Space
 from qframe._types import Floats, Indices, Rows
@@ -46,6 +46,10 @@ class Sample:
     def select(self, rows: Indices) -> "Sample":
         return Sample(self.rows[rows], self.weights[rows], self.places[rows], whole=False)
 
+    def holds_all(self, n_rows: int) -> bool:
+        """Whether it is X itself, which has `n_rows` rows."""
+        return self.whole and len(self.rows) == n_rows
+
     def source_rows(self, lengths: tuple[int, ...]) -> Indices:
         """Each row's index in X."""
         starts: Indices = np.cumsum((0, *lengths))
@@ -80,7 +84,11 @@ class _Survey:
         return self._distinct(self.space.problem(sample.rows, None)[0])
 
     def _distinct(self, problem: Problem) -> Indices:
-        return np.array(_native.distinct_rows(problem, self.enough), np.int64)
+        try:
+            return kernels.distinct_rows(problem, self.enough)
+        except ValueError:
+            # These rows are too close to tell apart, which is a fault only if all rows are.
+            return np.zeros(1, np.int64)
 
     def _summarize(self, problem: Problem, *place: int) -> kernels.Sample:
         """A summary with a random stream that belongs to this place in the tree."""

@@ -8,9 +8,7 @@ import numpy as np
 from qframe import _native, kernels
 from qframe._contract import Problem
 from qframe._dask.passes import Block
-from qframe._types import Floats, Indices, Labels, Rows
-
-_CHUNK_VALUES = 1 << 18
+from qframe._types import Floats
 
 
 @dataclass(frozen=True)
@@ -111,53 +109,3 @@ def _flat(problem: Problem, weights: Floats | None) -> Problem:
     """The rows of `problem` as plain Euclidean points."""
     dataset = _native.Dataset(problem.X, weights, False, problem.n_threads)
     return problem.replace(dataset=dataset, metric="euclidean")
-
-
-def squared_gaps(problem: Problem, labels: Labels, points: Floats) -> Floats:
-    """The squared Euclidean distance from each row to the point that its label names."""
-    gaps, step = np.empty(len(labels)), max(1, _CHUNK_VALUES // problem.shape[1])
-    for start in range(0, len(gaps), step):
-        rows = np.arange(start, min(start + step, len(gaps)))
-        offsets = kernels.take(problem, rows) - points[labels[rows]]
-        gaps[rows] = np.einsum("ij,ij->i", offsets, offsets)
-    return gaps
-
-
-@dataclass(frozen=True)
-class Strays:
-    """Distinct rows that are not on their centres, the farthest first."""
-
-    points: Floats
-    costs: Floats
-    weights: Floats
-    labels: Labels
-
-
-@dataclass(frozen=True)
-class FindStrays:
-    """Yields up to `count` rows at which to reseed empty clusters."""
-
-    centers: Floats
-    count: int
-
-    def visit(self, block: Block) -> Strays:
-        problem, labels = block.problem, kernels.nearest(block.problem, self.centers)
-        costs = squared_gaps(problem, labels, self.centers)
-        rows = self._costliest(problem.dataset.values, costs)
-        points = kernels.take(problem, rows)
-        return Strays(points, costs[rows], block.weights_of(rows), labels[rows])
-
-    def merge(self, values: list[Strays]) -> Strays:
-        fields = zip(*(vars(strays).values() for strays in values), strict=True)
-        points, costs, weights, labels = map(np.concatenate, fields)
-        rows = self._costliest(points, costs)
-        return Strays(points[rows], costs[rows], weights[rows], labels[rows])
-
-    def _costliest(self, points: Rows, costs: Floats) -> Indices:
-        left, chosen = costs.copy(), list[int]()
-        while len(chosen) < self.count and left.any():
-            row = int(left.argmax())
-            chosen.append(row)
-            tied = np.flatnonzero(left == left[row])
-            left[tied[(points[tied] == points[row]).all(axis=1)]] = 0
-        return np.array(chosen, np.int64)

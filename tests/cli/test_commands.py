@@ -54,6 +54,12 @@ def test_predict_takes_one_row_with_or_without_a_header(command, sample, rows):
     ]
 
 
+def test_predict_keeps_the_order_of_columns_that_have_no_names(command):
+    Path("in.csv").write_text(text(ROWS))
+    command("run", "in.csv", "-k", 3, "--columns", "column3,column1,column2", "--save", "model")
+    assert [line[-1] for line in command("predict", "model", "in.csv").out.split()[1:]] == LABELS
+
+
 def test_predict_keeps_rows_when_none_is_complete(command, sample):
     command("run", sample, "-k", 3, "--save", "model")
     Path("new.csv").write_text(text([HEADER, ["150", "", "1"]]))

@@ -212,11 +212,13 @@ def test_one_column_of_decimal_commas_is_not_split_in_two(cluster):
         (inserted("cm,EUR,points\n", 1), "line 2, column 'height': 'cm'"),
         (inserted("\n\n1,inf,3\n"), "line 8, column 'income': 'inf'"),
         ("12 kg,20000,-1\n" + text(ROWS), "line 1, column 'column1': '12 kg'"),
+        ("a,b\n" + text(ROWS), "line 1 names 2 of the 3 columns"),
+        ("x;n\n" + "1.25;a\n" * 40 + "1,5;a\n", "line 42, column 'x': '1,5'"),
         ("a,b\nx,y\nz,w\n", "no column of measurements"),
         ("a,b\n1.5,\n,2.5\n", "no row has a value in every column"),
         ("a,b\n1.5,2\n", "-k is 3"),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_a_faulty_table_is_refused_with_the_cause(cluster, content, cause):
     assert cause in cluster(content).error

@@ -1,4 +1,9 @@
-"""The `qframe` command. Each subcommand imports what it needs, to keep start-up short."""
+"""The `qframe` command. Each subcommand imports what it needs, to keep start-up short.
+
+Data flows one way. `reading` makes a `Table` of a file's cells, `features` picks a matrix of
+numbers from it, and the library clusters that. `writing` puts the labels beside the cells, and
+`findings` restates the result for the terminal and the report.
+"""
 
 import importlib
 import os

@@ -148,9 +148,10 @@ def _numbers(table: Table, name: str, column: Column, weights: str | None) -> pl
         faulty |= column.words.is_not_null().to_numpy()
     if rows := np.flatnonzero(faulty).tolist():
         others = f" ({counted(len(rows), 'such cell')})" if len(rows) > 1 else ""
+        way_out = "" if name == weights else ", or fit without the column (--exclude)"
         raise ValueError(
             f"{table.path}, {table.place(rows[0])}, column {name!r}: "
-            f"{excerpt(table.column(name)[rows[0]])} is not {wanted}{others}; mend or empty it, "
-            "or fit without the column (--exclude)"
+            f"{excerpt(table.column(name)[rows[0]])} is not {wanted}{others}; mend or empty it"
+            + way_out
         )
     return column.values

@@ -84,8 +84,13 @@ def find(lines: Sequence[str], hints: Hints) -> Layout:
     if has_header is None:
         has_header = _is_header(names, rows[1:], numeric)
     title = [line.strip() for line in lines[: first_row.start] if line.strip()]
+    if has_header and len(names) < width:
+        raise ValueError(
+            f"the header on line {first_row.start + 1} names {len(names)} of the {width} columns; "
+            "add the missing names, or see --separator and --skip"
+        )
     if has_header:
-        return Layout(separator, max(width, len(names)), names, title, first_row.end)
+        return Layout(separator, len(names), names, title, first_row.end)
     if title and width == 2 and separator == "," and hints.separator is None:
         _refuse_decimal_commas(rows)
     return Layout(separator, width, None, title, first_row.start)

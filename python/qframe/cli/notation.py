@@ -144,7 +144,9 @@ def _decimal_mark(untidy: Mapping[str, pl.Series], texts: Mapping[str, pl.Series
         return "."
     votes = dict.fromkeys(".,", 0)
     for name, cells in texts.items():
-        sample = with_commas.get(name, untidy.get(name, cells).drop_nulls().head(_SAMPLE))
+        sample = untidy.get(name, cells).drop_nulls().head(_SAMPLE)
+        if name in with_commas:
+            sample = pl.concat([with_commas[name], sample])
         point, comma = (_parse(sample, mark).is_not_null() for mark in ".,")
         if 2 * (point | comma).sum() > len(sample):
             votes["."] += int((point & ~comma).sum())

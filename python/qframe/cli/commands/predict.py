@@ -34,11 +34,11 @@ def _choice(model: qframe.Result, table: Table, decimal: str | None) -> Choice:
     names = [name if name in present else logarithm.column_of(name) or name for name in fitted]
     logged = [name != own for name, own in zip(names, fitted, strict=True)]
     # Names that were made up for a file without a header cannot be looked for in one that has.
-    has_names = names != numbered_names(width) and table.header is not None
-    if not has_names and len(table.names) == width:
-        if names != table.names and model.columns:
+    comparable = names != numbered_names(width) and table.header is not None
+    if not present.issuperset(names) and not comparable and len(present) == width:
+        if model.columns:
             note("the model and the file share no column names, so columns are taken in order")
         names = table.names
-    elif model.columns is None:
+    elif model.columns is None and len(present) != width:
         return Choice(decimal=decimal)
     return Choice(names, decimal=decimal, log=list(compress(names, logged)))

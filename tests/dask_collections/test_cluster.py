@@ -1,5 +1,6 @@
 """Runs on a cluster of worker processes."""
 
+import gc
 import os
 
 import dask
@@ -126,3 +127,11 @@ def test_every_kind_of_pass_gives_on_workers_what_it_gives_here(
     np.testing.assert_array_equal(result.transform(X).compute(), result.transform(small))
     with dask.config.set(scheduler="sync"):
         np.testing.assert_array_equal(result.centers, qframe.run(X, 4, **options).centers)
+
+
+@pytest.mark.parametrize("convert", [lambda X: da.from_array(X, (200, -1)), frame])
+def test_lazy_labels_keep_persisted_blocks_alive(client, over_blocks, small, convert):
+    result = qframe.run(convert(small).persist(), 6, sample_weight=np.ones(len(small)))
+    gc.collect()
+    client.submit(int, pure=False).result()  # The scheduler has now heard of any release.
+    assert_promises(result, small)

@@ -1,27 +1,17 @@
-"""A Dask array or frame as a list of blocks of whole rows, and the graphs that visit them."""
+"""A Dask array or frame as a list of blocks of whole rows."""
 
 import math
 import re
-import uuid
-from collections.abc import Callable, Sequence
-from copy import deepcopy
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.core import flatten
-from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import DataNode, List, Task, TaskRef
-from dask.tokenize import tokenize
-from numpy.typing import NDArray
 
 from qframe import _checks, _input
+from qframe._dask import graphs
 from qframe._numeric import check_shape
-
-# How many partial results one task merges. It bounds that task's memory.
-_FAN_IN = 4
 
 
 @dataclass(slots=True)
@@ -34,7 +24,9 @@ class Blocks:
     columns: tuple[str, ...] | None = None
     # The Dask array that the parts are the blocks of, unless they are a frame's.
     array: Any = None
-    weights: list[Any] | None = None
+    # A Dask array that is cut where the rows are.
+    weights: Any = None
+    _inputs: graphs.Inputs | None = None
 
     @classmethod
     def of(cls, X: Any) -> "Blocks":
@@ -54,11 +46,13 @@ class Blocks:
             array = array.copy().compute_chunk_sizes()
         lengths = None if math.isnan(array.shape[0]) else array.chunks[0]
         array = array.rechunk({1: -1})
-        return cls(_parts_of(array)[0], lengths, array.shape[1], array=array)
+        # Optimizing may drop the futures by which a lazy result keeps persisted blocks alive.
+        parts = list(array.to_delayed(optimize_graph=False).ravel())
+        return cls(parts, lengths, array.shape[1], array=array)
 
     def measure(self) -> None:
         """Find the lengths."""
-        self.lengths = self.reduce(_length, _join, None)
+        self.lengths = graphs.reduce(self.inputs(), _length, _join, None)
 
     def weigh(self, sample_weight: Any) -> None:
         """Cut the weights where the rows are cut."""
@@ -80,54 +74,15 @@ class Blocks:
             weights = _input.read_weights(sample_weight, n_rows)
             # Persisted, they go to the workers once and not in the graph of every pass.
             weights = da.from_array(weights, (self.lengths,), name=False).persist()
-        if self.array is None:
-            self.weights = _parts_of(weights)[0]
-        else:
-            self.parts, self.weights = _parts_of(self.array, weights)
+        self.weights, self._inputs = weights, None
 
-    def reduce(self, visit: Callable[..., Any], merge: Callable[..., Any], job: object) -> Any:
-        """Compute `visit(job, index, block, weights)` for every block, and merge the results.
-
-        `merge(job, results)` gets neighbours in row order, in a tree that depends only on the
-        number of blocks. So the result has the same bits however the tasks are scheduled.
-        """
-        name = f"qframe-{uuid.uuid4().hex}"
-        tasks = self._tasks(name, visit, job, ())
-        level = [(name, index) for index in range(len(self.parts))]
-        while len(level) > 1:
-            groups = [level[at : at + _FAN_IN] for at in range(0, len(level), _FAN_IN)]
-            level = [(f"merge-{name}", len(tasks) + at) for at in range(len(groups))]
-            for key, group in zip(level, groups, strict=True):
-                results = List(*map(TaskRef, group))
-                tasks[key] = Task(key, merge, TaskRef(f"job-{name}"), results)
-        # Copied, because arrays come off the network at addresses that native code cannot read.
-        return deepcopy(Delayed(level[0], self._graph(name, tasks), layer=name).compute())
-
-    def map(self, visit: Callable[..., Any], job: object, no_rows: NDArray[Any]) -> Any:
-        """The lazy array whose blocks are `visit(job, index, block, weights)`, like `no_rows`."""
-        width = no_rows.shape[1:]
-        # The same work gets the same name, so that Dask does it once.
-        name = f"qframe-{tokenize(visit, job, [part.key for part in self.parts])}"
-        tasks = self._tasks(name, visit, job, (0,) * len(width))
-        chunks = (self.lengths or (math.nan,) * len(self.parts), *[(size,) for size in width])
-        return da.Array(self._graph(name, tasks), name, chunks, meta=no_rows)
-
-    def _tasks(
-        self, name: str, visit: Callable[..., Any], job: object, suffix: tuple[int, ...]
-    ) -> dict[Any, Any]:
-        # As a node of its own, the job goes to each worker once and not with every block.
-        shared = DataNode(f"job-{name}", job)
-        tasks: dict[Any, Any] = {shared.key: shared}
-        for index, part in enumerate(self.parts):
-            key, block = (name, index, *suffix), TaskRef(part.key)
-            weights = None if self.weights is None else TaskRef(self.weights[index].key)
-            tasks[key] = Task(key, visit, TaskRef(shared.key), index, block, weights)
-        return tasks
-
-    def _graph(self, name: str, tasks: dict[Any, Any]) -> Any:
-        # The blocks of one collection share its graph, so the first stands for them all.
-        sources = self.parts[:1] + (self.weights or [])[:1]
-        return HighLevelGraph.from_collections(name, tasks, dependencies=sources)
+    def inputs(self) -> graphs.Inputs:
+        """The rows, and the weights if there are any, as every pass reads them."""
+        if self._inputs is None:
+            arrays = [array for array in (self.array, self.weights) if array is not None]
+            partitions = [self.parts] if self.array is None else []
+            self._inputs = partitions + (graphs.optimized(arrays) if arrays else [])
+        return self._inputs
 
 
 @dataclass(frozen=True)
@@ -142,16 +97,7 @@ class Threads:
         return self.asked or max(1, _checks.threads(None) // self.n_blocks)
 
 
-def _parts_of(*arrays: Any) -> list[list[Any]]:
-    """The blocks of each array, optimized together so that a source they share is read once."""
-    keys = [list(flatten(array.__dask_keys__())) for array in arrays]
-    whole = HighLevelGraph.merge(*(array.__dask_graph__() for array in arrays))
-    layer = f"blocks-{tokenize([array.name for array in arrays])}"
-    graph = HighLevelGraph.from_collections(layer, arrays[0].__dask_optimize__(whole, keys))
-    return [[Delayed(key, graph, layer=layer) for key in own] for own in keys]
-
-
-def _length(job: None, index: int, block: Any, weights: None) -> tuple[int, ...]:
+def _length(job: None, index: int, block: Any) -> tuple[int, ...]:
     return (len(block),)
 
 

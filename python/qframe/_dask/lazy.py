@@ -1,7 +1,7 @@
 """`predict` and `transform` as lazy Dask arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from qframe import _checks
 from qframe._dask.blocks import Blocks, Threads, locate
+from qframe._dask.graphs import lazy_array
 from qframe._model import Model
 
 _Method = Callable[[Any, int], NDArray[Any]]
@@ -35,12 +36,13 @@ def transform(model: Model, X: Any, n_threads: int | None) -> Any:
 
 def label(model: Model, blocks: Blocks, n_threads: int | None) -> Any:
     """`predict` on blocks that are known to suit the model."""
-    return _map(model.predict, replace(blocks, weights=None), n_threads, np.empty(0, np.int32))
+    return _map(model.predict, blocks, n_threads, np.empty(0, np.int32))
 
 
 def _map(method: _Method, blocks: Blocks, n_threads: int | None, no_rows: NDArray[Any]) -> Any:
     job = _Job(method, Threads(n_threads, len(blocks.parts)), blocks.lengths, no_rows)
-    return blocks.map(_apply, job, no_rows)
+    lengths = blocks.lengths or (np.nan,) * len(blocks.parts)
+    return lazy_array([blocks.parts], _apply, job, lengths, no_rows)
 
 
 def _read(model: Model, X: Any, n_threads: int | None) -> Blocks:
@@ -58,7 +60,7 @@ def _read(model: Model, X: Any, n_threads: int | None) -> Blocks:
     return blocks
 
 
-def _apply(job: _Job, index: int, block: Any, weights: None) -> NDArray[Any]:
+def _apply(job: _Job, index: int, block: Any) -> NDArray[Any]:
     try:
         return job.method(block, job.threads.count()) if len(block) else job.no_rows
     except ValueError as error:

@@ -7,6 +7,7 @@ import numpy as np
 
 from qframe import _input
 from qframe._contract import Problem
+from qframe._dask import graphs
 from qframe._dask.blocks import Blocks, Threads, locate
 from qframe._fit import prepare
 from qframe._model import Scaling
@@ -94,7 +95,7 @@ class Passes:
     def make(self, reduction: Reduction[_Value], **changes: Any) -> _Value:
         """Compute `reduction` over all rows, with any `changes` to the space."""
         job = _Job(replace(self.space, **changes), reduction)
-        whole: _Partial[_Value] = self.blocks.reduce(_visit, _merge, job)
+        whole: _Partial[_Value] = graphs.reduce(self.blocks.inputs(), _visit, _merge, job)
         self.count += 1
         if whole.fault is not None:
             raise locate(*whole.fault, whole.lengths)
@@ -108,7 +109,7 @@ class Passes:
         return whole.value
 
 
-def _visit(job: _Job[_Value], index: int, block: Any, weights: Any) -> _Partial[_Value]:
+def _visit(job: _Job[_Value], index: int, block: Any, weights: Any = None) -> _Partial[_Value]:
     lengths = (len(block),)
     if not len(block):
         return _Partial(lengths)

@@ -103,7 +103,7 @@ fn encode<S: Simd>(
         let (mut norms, mut largest) = (zero, zero);
         for (dim, output) in (0..dims).step_by(width).zip(values.chunks_exact_mut(width)) {
             data.prefetch(row + 1, dim);
-            let part = frame.load::<S, false>(simd, data, row, dim);
+            let part = frame.load(simd, data, row, dim);
             let part = lanes.simd_lt((dims - dim) as f32).select(part, zero);
             part.store_slice(output);
             (norms, largest) = (part * part + norms, largest.max(part.abs()));

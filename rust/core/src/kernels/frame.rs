@@ -11,9 +11,9 @@ const SAMPLE: usize = 15;
 /// An origin and a power-of-two scale. A poor frame costs speed, never correctness.
 pub struct Frame {
     dims: usize,
-    /// Both origins are padded so that a whole vector can be read at any coordinate.
     origin: Vec<f64>,
-    narrow_origin: Vec<f32>,
+    /// Minus the scaled origin, padded so that a whole vector can be read at any coordinate.
+    shift: Vec<f64>,
     scale: f64,
 }
 
@@ -22,7 +22,7 @@ impl Frame {
     pub fn of(data: &Data) -> Self {
         let (count, dims) = (data.len().min(SAMPLE), data.dims());
         let sample = data.gather((0..count).map(|i| (2 * i + 1) * data.len() / (2 * count)));
-        let mut origin = vec![0.0; dims + TILE_ROWS];
+        let mut origin = vec![0.0; dims];
         // Centring sparse rows would fill them in.
         let centred = if data.is_sparse() { 0 } else { dims };
         let mut column = [0.0; SAMPLE];
@@ -30,18 +30,19 @@ impl Frame {
             column.iter_mut().zip(sample.rows()).for_each(|(slot, row)| *slot = row[dim]);
             *coordinate = *column[..count].select_nth_unstable_by(count / 2, f64::total_cmp).1;
         }
-        let squares = sample.rows().map(|row| squared_distance(row, &origin[..dims]));
+        let squares = sample.rows().map(|row| squared_distance(row, &origin));
         let mut squares: Vec<f64> = squares.filter(|&square| square > 0.0).collect();
         squares.sort_unstable_by(f64::total_cmp);
         let typical = squares.get(squares.len() * 3 / 4).copied().unwrap_or(1.0);
         let limit = if matches!(data.values(), Values::F32(_)) { 120 } else { 1000 };
         let exponent = ((-0.5 * typical.log2()).round() as i32).clamp(-limit, limit);
-        let narrow_origin = origin.iter().map(|&value| value as f32).collect();
-        Self { dims, origin, narrow_origin, scale: 2f64.powi(exponent) }
+        let scale = 2f64.powi(exponent);
+        let shift = origin.iter().map(|value| -value * scale).chain([0.0; TILE_ROWS]).collect();
+        Self { dims, origin, shift, scale }
     }
 
     pub fn origin(&self) -> &[f64] {
-        &self.origin[..self.dims]
+        &self.origin
     }
 
     /// Frame units per unit of the data.
@@ -66,40 +67,24 @@ impl Frame {
         }
     }
 
-    /// One vector of a row's coordinates, from `dim` on. Lanes past the end of the row, and all
-    /// but the first four if `FEW`, hold rubbish: reading on is faster than masking.
+    /// One vector of a row's coordinates, from `dim` on. Lanes past the end of the row hold rubbish:
+    /// reading on is faster than masking.
     #[inline(always)]
-    pub(super) fn load<S: Simd, const FEW: bool>(
-        &self,
-        simd: S,
-        data: &Data,
-        row: usize,
-        dim: usize,
-    ) -> S::f32s {
-        let (width, half) = (S::f32s::LEN, S::f64s::LEN);
+    pub(super) fn load<S: Simd>(&self, simd: S, data: &Data, row: usize, dim: usize) -> S::f32s {
         let start = row * self.dims + dim;
-        let (low, high) = match data.values() {
-            Values::F32(all) if start + width <= all.len() => {
-                let values = S::f32s::from_slice(simd, &all[start..start + width]);
-                if data.row_scales().is_none() {
-                    let origin = S::f32s::from_slice(simd, &self.narrow_origin[dim..dim + width]);
-                    return (values - origin) * self.scale as f32;
-                }
-                values.widen()
-            }
-            Values::F64(all) if start + width <= all.len() => {
-                let (low, high) = all[start..start + width].split_at(half);
-                (S::f64s::from_slice(simd, low), S::f64s::from_slice(simd, high))
-            }
-            _ => return S::f32s::from_slice(simd, &self.load_last(data, row, dim)[..width]),
-        };
-        let row_scale = data.row_scale(row);
-        let (origin_low, origin_high) = self.origin[dim..dim + width].split_at(half);
-        let low = (low * row_scale - S::f64s::from_slice(simd, origin_low)) * self.scale;
-        if FEW && half >= 4 {
-            return low.narrow(S::f64s::splat(simd, 0.0));
+        if start + S::f32s::LEN > data.len() * self.dims {
+            return S::f32s::from_slice(simd, &self.load_last(data, row, dim)[..S::f32s::LEN]);
         }
-        low.narrow((high * row_scale - S::f64s::from_slice(simd, origin_high)) * self.scale)
+        let row_scale = data.row_scales().map(|scales| scales[row]);
+        self.window(simd, dim).read(data.values(), start, row_scale, S::f32s::LEN)
+    }
+
+    /// The way into this frame for one vector of coordinates, from `dim` on.
+    #[inline(always)]
+    pub(super) fn window<S: Simd>(&self, simd: S, dim: usize) -> Window<S> {
+        let (low, high) = self.shift[dim..][..S::f32s::LEN].split_at(S::f64s::LEN);
+        let shift = [S::f64s::from_slice(simd, low), S::f64s::from_slice(simd, high)];
+        Window { scale: self.scale, shift, narrow_shift: shift[0].narrow(shift[1]) }
     }
 
     /// [`Self::load`] where a whole vector would run past the end of the data.
@@ -111,5 +96,38 @@ impl Frame {
             *lane = ((value * data.row_scale(row) - self.origin[dim]) * self.scale) as f32;
         }
         lanes
+    }
+}
+
+/// The scale is a power of two, so scaling before the subtraction rounds nothing.
+pub(super) struct Window<S: Simd> {
+    scale: f64,
+    shift: [S::f64s; 2],
+    narrow_shift: S::f32s,
+}
+
+impl<S: Simd> Window<S> {
+    /// The coordinates of the values from `start` on, of which the first `used` are wanted.
+    #[inline(always)]
+    pub fn read(&self, values: Values, start: usize, row_scale: Option<f64>, used: usize) -> S::f32s {
+        let (simd, width, half) = (self.narrow_shift.token(), S::f32s::LEN, S::f64s::LEN);
+        let (mut low, mut high) = match values {
+            Values::F32(all) => {
+                let values = S::f32s::from_slice(simd, &all[start..start + width]);
+                if row_scale.is_none() {
+                    return values.mul_add(self.scale as f32, self.narrow_shift);
+                }
+                values.widen()
+            }
+            Values::F64(all) => {
+                let (low, high) = all[start..start + width].split_at(half);
+                (S::f64s::from_slice(simd, low), S::f64s::from_slice(simd, high))
+            }
+        };
+        if let Some(row_scale) = row_scale {
+            (low, high) = (low * row_scale, high * row_scale);
+        }
+        let low = low.mul_add(self.scale, self.shift[0]);
+        low.narrow(if used <= half { low } else { high.mul_add(self.scale, self.shift[1]) })
     }
 }

@@ -4,15 +4,19 @@
 //! fills the lanes, which is what lets pruning stay in SIMD.
 
 use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
 
-use super::Frame;
-use crate::Data;
+use super::frame::Window;
+use super::{Frame, TILE_ROWS};
+use crate::{Data, Values};
 
 /// How many centres are measured against a tile at once.
 pub const BLOCK: usize = 4;
 /// Up to this many dimensions, differences are squared directly: it is about as fast as expanding
 /// the square, and it stays accurate among the tightly packed centres of low-dimensional data.
 pub const FEW_DIMS: usize = 4;
+/// Data smaller than this stays in a core's own cache.
+const CACHE_BYTES: usize = 1 << 19;
 
 pub type Lanes<S> = [<S as Simd>::f32s; 2];
 
@@ -32,34 +36,12 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
         Self { simd, dims, coordinates, norms: zero }
     }
 
-    /// Loads the first rows `base + offset`, and starts fetching the next. Spare lanes repeat the
-    /// last row.
+    /// Loads the first rows `base + offset`, and starts fetching the next. Spare
+    /// lanes repeat the first row.
     #[inline(always)]
     pub fn load(&mut self, data: &Data, frame: &Frame, base: usize, offsets: &[u32]) {
-        let (simd, width) = (self.simd, S::f32s::LEN);
-        let zero = S::f32s::splat(simd, 0.0);
-        let mut padded = [offsets[offsets.len() - 1]; 64];
-        let offsets = offsets.get(..4 * width).unwrap_or_else(|| {
-            padded[..offsets.len()].copy_from_slice(offsets);
-            &padded[..4 * width]
-        });
-        for half in 0..2 {
-            let (rows, next) = (&offsets[half * width..], &offsets[(half + 2) * width..]);
-            for (index, output) in self.coordinates.chunks_exact_mut(width).enumerate() {
-                let mut square = [zero; 16];
-                for lane in 0..width {
-                    if !FEW {
-                        data.prefetch(base + next[lane] as usize, index * width);
-                    }
-                    let row = base + rows[lane] as usize;
-                    square[lane] = frame.load::<S, FEW>(simd, data, row, index * width);
-                }
-                let square = transpose::<S>(square);
-                for dim in 0..if FEW { FEW_DIMS } else { width } {
-                    output[dim][half] = square[dim];
-                }
-            }
-        }
+        fill(self.simd, &mut self.coordinates, (data, frame), base, offsets);
+        let zero = S::f32s::splat(self.simd, 0.0);
         self.norms = [zero; 2];
         for lanes in &self.coordinates[..self.dims] {
             self.norms[0] = lanes[0].mul_add(lanes[0], self.norms[0]);
@@ -92,6 +74,90 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
             }
         }
         sums
+    }
+}
+
+/// Writes the coordinates of a tile. What depends on the form of the data is settled here, outside
+/// the loops over rows.
+#[simd]
+fn fill<S: Simd>(
+    simd: S,
+    coordinates: &mut [Lanes<S>],
+    (data, frame): (&Data, &Frame),
+    base: usize,
+    offsets: &[u32],
+) {
+    let (width, dims) = (S::f32s::LEN, data.dims());
+    let (offsets, next) = offsets.split_at(offsets.len().min(2 * width));
+    let mut starts = [(base + offsets[0] as usize) * dims; TILE_ROWS];
+    starts.iter_mut().zip(offsets).for_each(|(start, &at)| *start = (base + at as usize) * dims);
+    let inside = starts.iter().fold(0, |last, &start| start.max(last)) + coordinates.len() <= data.len() * dims;
+    // The hardware fetches ahead by itself through short rows that follow each other.
+    let is_run = next.first().is_none_or(|&after| after as usize == offsets[0] as usize + 2 * width);
+    let is_cached = data.bytes() < CACHE_BYTES || (is_run && dims <= 16);
+    let next = &next[..if is_cached { 0 } else { next.len().min(2 * width) }];
+    for (dim, output) in (0..dims).step_by(width).zip(coordinates.chunks_exact_mut(width)) {
+        let window = frame.window(simd, dim);
+        for half in 0..2 {
+            for &at in next.iter().skip(half * width).take(width) {
+                data.prefetch(base + at as usize, dim);
+                data.prefetch(base + at as usize, dims.min(dim + width) - 1);
+            }
+            let starts = &starts[half * width..][..width];
+            let mut rows = Rows { window: &window, starts, output: &mut *output, half };
+            match (data.values(), data.row_scales(), inside) {
+                (Values::F32(all), None, true) => rows.fill(Values::F32(&all[dim..]), dims - dim),
+                (Values::F64(all), None, true) => rows.fill(Values::F64(&all[dim..]), dims - dim),
+                _ => {
+                    let mut square = [S::f32s::splat(simd, 0.0); 16];
+                    for (lane, vector) in square[..width].iter_mut().enumerate() {
+                        let at = offsets.get(half * width + lane).unwrap_or(&offsets[0]);
+                        *vector = frame.load(simd, data, base + *at as usize, dim);
+                    }
+                    rows.write::<16>(square);
+                }
+            }
+        }
+    }
+}
+
+/// One vector of coordinates from each row of half a tile, and where they go.
+struct Rows<'a, S: Simd> {
+    window: &'a Window<S>,
+    starts: &'a [usize],
+    output: &'a mut [Lanes<S>],
+    half: usize,
+}
+
+impl<S: Simd> Rows<'_, S> {
+    /// The shuffles for lanes past the `used` ones are compiled away.
+    #[inline(always)]
+    fn fill(&mut self, values: Values, used: usize) {
+        match used {
+            ..=2 if S::f32s::LEN > 4 => self.fill_lanes::<2>(values),
+            ..=4 if S::f32s::LEN > 4 => self.fill_lanes::<4>(values),
+            ..=8 if S::f32s::LEN > 8 => self.fill_lanes::<8>(values),
+            _ => self.fill_lanes::<16>(values),
+        }
+    }
+
+    #[inline(always)]
+    fn fill_lanes<const USED: usize>(&mut self, values: Values) {
+        let mut square = [self.output[0][0]; 16];
+        let starts = &self.starts[..S::f32s::LEN];
+        for lane in 0..S::f32s::LEN {
+            square[lane] = self.window.read(values, starts[lane], None, USED);
+        }
+        self.write::<USED>(square);
+    }
+
+    #[inline(always)]
+    fn write<const USED: usize>(&mut self, square: [S::f32s; 16]) {
+        let square = transpose::<S>(square);
+        let output = &mut self.output[..S::f32s::LEN];
+        for dim in 0..USED.min(S::f32s::LEN) {
+            output[dim][self.half] = square[dim];
+        }
     }
 }
 

@@ -49,7 +49,8 @@ def test_transform_and_predict_agree_with_the_formulas(seed, n, d, k, metric, dt
     centers, X = rows[:k], rows[k:].astype(dtype)
     model = qframe.run(centers, init=centers, refine=None, metric=metric)
     expected = reference(X, centers, metric)
-    np.testing.assert_allclose(model.transform(X), expected, rtol=1e-10, atol=1e-14)
+    narrow = metric == "cosine" and dtype == np.float32
+    np.testing.assert_allclose(model.transform(X), expected, 2e-5 if narrow else 1e-10, 1e-14)
     np.testing.assert_array_equal(model.predict(X), expected.argmin(axis=1))
 
 
@@ -134,3 +135,31 @@ def test_different_points_may_be_at_distance_zero(tmp_path):
         assert result.centers.tolist() == [hub[1].tolist()]
         result.save(tmp_path / "model")
         assert qframe.load(tmp_path / "model").transform(hub).tolist() == hub[:, [1]].tolist()
+
+
+@pytest.mark.parametrize(("n", "d", "k"), [(3, 2, 2), (5000, 3, 4), (700, 60, 9), (700, 60, 50)])
+@pytest.mark.parametrize(
+    ("value", "dtype", "size"),
+    [
+        (np.nan, np.float32, 1),
+        (-np.inf, np.float32, 1),
+        (np.nan, np.float64, 1),
+        (2e140, np.float64, 1),
+        (2e140, np.float64, 1e139),
+    ],
+)
+def test_predict_names_the_first_bad_value_wherever_it_lies(n, d, k, value, dtype, size):
+    X = (size * np.random.default_rng(0).random((n, d))).astype(dtype)
+    model = qframe.run(X, init=X[:k], refine=None)
+    for first in (0, n // 2, n - 1):
+        for rows in (np.s_[first], np.s_[first:]):
+            bad = X.copy()
+            bad[rows, -1] = value
+            with pytest.raises(ValueError, match=f"row {first}, column {d - 1}"):
+                model.predict(bad)
+
+
+def test_small_cosine_distances_of_float32_rows_keep_their_digits():
+    X = (1 + 1e-3 * np.random.default_rng(0).normal(size=(200, 64))).astype(np.float32)
+    model = qframe.run(X, 20, metric="cosine")
+    np.testing.assert_allclose(model.transform(X), cdist(X, model.centers, "cosine"), 1e-7, 1e-15)

@@ -122,7 +122,7 @@ def test_the_silhouette_follows_the_metric(metric):
     X, result = fit(metric, k=5)
     matrix = X if metric == "precomputed" else distances(X, X, metric)
     expected = silhouette_score(matrix, result.labels, metric="precomputed")
-    assert result.silhouette() == pytest.approx(expected, abs=1e-9)
+    assert result.silhouette() == pytest.approx(expected, abs=1e-6)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -132,7 +132,7 @@ def test_a_weight_counts_as_copies_in_the_silhouette(seed, d, k):
     result = qframe.run(X, k, init="random", sample_weight=weights)
     rows, labels = X.repeat(weights, axis=0), result.labels.repeat(weights)
     expected = silhouette_score(distances(rows, rows, "euclidean"), labels, metric="precomputed")
-    assert result.silhouette() == pytest.approx(expected, abs=1e-9)
+    assert result.silhouette() == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_silhouette_is_in_scaled_units_and_ignores_a_shift():

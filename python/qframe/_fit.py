@@ -99,7 +99,7 @@ def prepare(
     rows, weights = training.rows, training.weights
     spherical = metric == "cosine" and not standardize
     dataset = _native.Dataset(rows, weights, spherical, threads)
-    _metrics.check_rows(metric, rows, fitting=True)
+    _metrics.check_rows(metric, rows, threads, fitting=True)
     kept = scaling = None
     # Leaving weightless rows out here means that no plugin can be swayed by them.
     if weights is not None and not weights.all():

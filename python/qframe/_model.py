@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from qframe import _checks, _input, _metrics, _native
 from qframe._contract import MEAN_METRICS, Problem
@@ -59,7 +60,7 @@ class Model:
             )
         if not isinstance(rows, np.ndarray) and (self.scaling or self.metric not in MEAN_METRICS):
             raise TypeError("this model needs dense input, but X is sparse")
-        _metrics.check_rows(self.metric, rows, fitting=False)
+        _metrics.check_rows(self.metric, rows, n_threads, fitting=False)
         return rows if self.scaling is None else self.scaling.apply(rows, n_threads)
 
     def predict(self, X: Any, n_threads: int | None = None) -> Labels:
@@ -70,14 +71,14 @@ class Model:
         threads = _checks.threads(n_threads)
         return self._packed.nearest(self.prepare(X, threads), threads)
 
-    def transform(self, X: Any, n_threads: int | None = None) -> Floats:
+    def transform(self, X: Any, n_threads: int | None = None, dtype: DTypeLike = float) -> Rows:
         if _input.is_dask(X):
             from qframe import _dask
 
-            return cast(Floats, _dask.transform(self, X, n_threads))
+            return cast(Rows, _dask.transform(self, X, n_threads).astype(dtype))
         threads = _checks.threads(n_threads)
         rows = self.prepare(X, threads)
-        distances = np.empty((rows.shape[0], len(self.centers)))
+        distances = np.empty((rows.shape[0], len(self.centers)), dtype)
         self._packed.distances(rows, distances, threads)
         return distances
 

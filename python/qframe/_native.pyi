@@ -18,11 +18,13 @@ __all__ = [
     "default_threads",
     "distinct_rows",
     "draw_rows",
+    "extremes",
     "fill_empty",
     "find_clusters",
     "is_mapped",
     "kmeans_plusplus",
     "kmedoids",
+    "landmarks",
     "lloyd",
     "means",
     "measure",
@@ -38,6 +40,8 @@ __all__ = [
     "spreads",
     "summarize",
     "take_rows",
+    "triangulate",
+    "unit_vectors",
     "worst_rows",
 ]
 
@@ -77,7 +81,7 @@ class Partition:
 class Centers:
     def __new__(cls, centers: Floats, metric: str) -> Self: ...
     def nearest(self, values: Rows, n_threads: int) -> Labels: ...
-    def distances(self, values: Rows, output: Floats, n_threads: int) -> None: ...
+    def distances(self, values: Rows, output: Rows, n_threads: int) -> None: ...
 
 def default_threads() -> int: ...
 def checked_centers(problem: Problem, centers: Floats) -> Floats: ...
@@ -118,6 +122,12 @@ def data_mass(
 def kmedoids(
     problem: Problem, centers: Floats, max_iter: int, kicks: int | None, seed: int
 ) -> tuple[Indices, Partition, int, bool]: ...
+def extremes(values: Rows, n_threads: int) -> tuple[Floats, Floats]: ...
+def unit_vectors(problem: Problem) -> Floats: ...
+def landmarks(problem: Problem, count: int, seed: int) -> list[int]: ...
+def triangulate(
+    problem: Problem, landmarks: list[int], means: list[float], axes: Floats
+) -> Floats: ...
 def nearest_rows(problem: Problem, centers: Floats) -> Indices: ...
 def pso_ga(
     problem: Problem, k: int, options: dict[str, float | None], seed: int

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qframe import _checks, _metrics, _native
+from qframe import _checks, _native, _stand_in
 from qframe._contract import Problem
 from qframe._errors import warn
 from qframe._input import read_only
@@ -164,7 +164,7 @@ class Pipeline:
         settings = (base.metric, base.effort, seed, base.n_threads, self.progress.of(stage.name))
         problem = Problem(base.dataset, k, base.max_clusters, *settings)
         if stage.needs_coordinates(problem.metric):
-            stand_in, to_centers = _metrics.coordinates(problem)
+            stand_in, to_centers = _stand_in.coordinates(problem)
             # Coordinates are approximate, so they can merge rows that the metric tells apart.
             if k is not None and len(_native.distinct_rows(stand_in, k)) < k:
                 return Outcome(self._rows(_native.distinct_rows(problem, k)), {}, {})

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from qframe import Problem, Solution, hookimpl, kernels
-from qframe._types import Floats
+from qframe.typing import Floats
 
 
 def breathing(problem: Problem, centers: Floats) -> Solution:

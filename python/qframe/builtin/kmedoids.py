@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from qframe import Problem, Solution, _checks, _native, hookimpl, supports
-from qframe._contract import METRICS
-from qframe._types import Floats
+from qframe import METRICS, Problem, Solution, _native, checks, hookimpl, supports
+from qframe.typing import Floats
 
 
 @supports(metrics=METRICS)
@@ -20,8 +19,8 @@ def kmedoids(
     kicks : the most forced swaps to try as a way out of a local optimum. By default 0, 36 or 200,
         by effort.
     """
-    max_iter = _checks.integer("max_iter", max_iter)
-    kicks = None if kicks is None else _checks.integer("kicks", kicks, least=0)
+    max_iter = checks.integer("max_iter", max_iter)
+    kicks = None if kicks is None else checks.integer("kicks", kicks, least=0)
     rows, found, n_iter, converged = _native.kmedoids(
         problem, centers, max_iter, kicks, problem.seed
     )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qframe import Problem, hookimpl, kernels, supports
-from qframe._types import Floats
+from qframe.typing import Floats
 
 
 @supports(sparse=True)

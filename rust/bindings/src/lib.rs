@@ -7,6 +7,7 @@ mod detach;
 mod job;
 mod kmeans;
 mod kmedoids;
+mod metrics;
 mod model;
 mod partition;
 mod pso_ga;
@@ -24,6 +25,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     density::register(module)?;
     kmeans::register(module)?;
     kmedoids::register(module)?;
+    metrics::register(module)?;
     model::register(module)?;
     partition::register(module)?;
     pso_ga::register(module)?;

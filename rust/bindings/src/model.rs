@@ -3,12 +3,11 @@
 use std::sync::OnceLock;
 
 use numpy::prelude::*;
-use numpy::{PyArray2, PyReadonlyArray2};
+use numpy::{Element, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use qframe_core::metric::Ruler;
-use qframe_core::nearest::Codebook;
-use qframe_core::sparse::SparseRuler;
+use qframe_core::metric::{Output, Ruler};
+use qframe_core::nearest::{Codebook, nearest_unchecked};
 use qframe_core::{Context, Data, Matrix, Metric, Result};
 
 use crate::arrays::{Rows, Vector, from_labels, to_matrix};
@@ -39,15 +38,20 @@ impl Centers {
         values: &Bound<'py, PyAny>,
         n_threads: usize,
     ) -> PyResult<Vector<'py, i32>> {
-        let labels = self.with_ruler(values, n_threads, |ctx, data, ruler| {
-            if matches!(self.metric, Metric::Euclidean | Metric::Cosine)
-                && Codebook::suits(data, &self.centers)
-            {
+        let labels = self.with_data(values, n_threads, |ctx, data| {
+            let by_codes = matches!(self.metric, Metric::Euclidean | Metric::Cosine)
+                && Codebook::suits(data, &self.centers);
+            if self.metric == Metric::Euclidean && !by_codes {
+                return nearest_unchecked(ctx, data, &self.centers);
+            }
+            self.with_ruler(ctx, data, |data, ruler| {
+                if !by_codes {
+                    return Ok(ruler.nearest(ctx)?.0);
+                }
                 let codebook =
                     self.codebook.get_or_init(|| Codebook::new(ctx.level(), &self.centers));
-                return Ok(codebook.nearest(ctx.level(), data, &self.centers));
-            }
-            Ok(ruler.nearest(ctx)?.0)
+                Ok(codebook.nearest(ctx.level(), data, &self.centers))
+            })
         })?;
         Ok(from_labels(values.py(), labels))
     }
@@ -56,28 +60,35 @@ impl Centers {
     fn distances(
         &self,
         values: &Bound<PyAny>,
-        output: Bound<PyArray2<f64>>,
+        output: Bound<PyAny>,
         n_threads: usize,
     ) -> PyResult<()> {
-        let mut output = output.try_readwrite()?;
-        let output = output.as_slice_mut()?;
-        self.with_ruler(values, n_threads, |ctx, data, ruler| {
-            if !data.is_sparse() {
-                return ruler.all_distances(ctx, output);
-            }
-            let finish =
-                if self.metric == Metric::Cosine { |square| square / 2.0 } else { f64::sqrt };
-            SparseRuler::new(ctx, data, &self.centers)?.all_distances(ctx, output, finish)
-        })
+        match output.cast::<PyArray2<f32>>() {
+            Ok(narrow) => self.write_distances(values, narrow, n_threads),
+            Err(_) => self.write_distances(values, output.cast::<PyArray2<f64>>()?, n_threads),
+        }
     }
 }
 
 impl Centers {
-    fn with_ruler<R: Send>(
+    fn write_distances<T: Output + Element>(
+        &self,
+        values: &Bound<PyAny>,
+        output: &Bound<PyArray2<T>>,
+        threads: usize,
+    ) -> PyResult<()> {
+        let mut output = output.try_readwrite()?;
+        let output = output.as_slice_mut()?;
+        self.with_data(values, threads, |ctx, data| {
+            self.with_ruler(ctx, data, |_, ruler| ruler.all_distances(ctx, output))
+        })
+    }
+
+    fn with_data<R: Send>(
         &self,
         values: &Bound<PyAny>,
         threads: usize,
-        work: impl FnOnce(&Context, &Data, &Ruler) -> Result<R> + Send,
+        work: impl FnOnce(&Context, &Data) -> Result<R> + Send,
     ) -> PyResult<R> {
         let rows = Rows::borrow(values)?;
         let data = rows.data()?;
@@ -87,11 +98,19 @@ impl Centers {
                 "X has {found} columns, but the centres have {wanted}"
             )));
         }
-        detached(values.py(), threads, None, |ctx| {
-            let norms = inspect(ctx, &data, self.metric == Metric::Cosine)?;
-            let data = norms.as_ref().map_or(data, |norms| data.with_unit_rows(norms));
-            work(ctx, &data, &Ruler::new(self.metric, &data, &self.centers))
-        })
+        detached(values.py(), threads, None, |ctx| work(ctx, &data))
+    }
+
+    /// Checks the rows, and reads them as the metric needs.
+    fn with_ruler<R>(
+        &self,
+        ctx: &Context,
+        data: &Data,
+        work: impl FnOnce(&Data, &Ruler) -> Result<R>,
+    ) -> Result<R> {
+        let norms = inspect(ctx, data, self.metric == Metric::Cosine)?;
+        let data = norms.as_ref().map_or(*data, |norms| data.with_unit_rows(norms));
+        work(&data, &Ruler::new(self.metric, &data, &self.centers))
     }
 }
 

@@ -174,6 +174,32 @@ impl<'a> Data<'a> {
         with_values!(self.values, all => kernels::prefetch(all.as_ptr().wrapping_add(row * self.dims + dim)))
     }
 
+    /// Each item with its row, while the rows of the next few are being fetched.
+    #[inline(always)]
+    pub(crate) fn fetching<'i, T>(
+        &self,
+        items: &'i [T],
+        row_of: impl Fn(&T) -> usize,
+    ) -> impl Iterator<Item = (usize, &'i T)> {
+        const AHEAD: usize = 12;
+        items.iter().take(AHEAD).for_each(|item| self.prefetch_row(row_of(item)));
+        items.iter().enumerate().map(move |(nth, item)| {
+            items.get(nth + AHEAD).into_iter().for_each(|later| self.prefetch_row(row_of(later)));
+            (row_of(item), item)
+        })
+    }
+
+    /// Past its first lines, the hardware goes on through a row by itself.
+    #[inline(always)]
+    fn prefetch_row(&self, row: usize) {
+        with_values!(self.values, all => {
+            let values = &all[self.span(row..row + 1)];
+            let (start, bytes) = (values.as_ptr().cast::<u8>(), size_of_val(values).min(256));
+            (0..bytes).step_by(64).for_each(|at| kernels::prefetch(start.wrapping_add(at)));
+            kernels::prefetch(start.wrapping_add(bytes).wrapping_sub(1));
+        })
+    }
+
     #[inline(always)]
     pub fn copy_row(&self, row: usize, output: &mut [f64]) {
         if self.is_sparse() {

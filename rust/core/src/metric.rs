@@ -1,8 +1,11 @@
 //! The ways to measure distance, for code that accepts any of them.
 
-pub(crate) mod panel;
+mod output;
+mod panel;
 mod products;
-pub(crate) mod sphere;
+pub(crate) mod space;
+mod sphere;
+pub mod stand_in;
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -10,13 +13,15 @@ use std::str::FromStr;
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
+pub use self::output::Output;
 use self::panel::{Line, ROWS, differences};
 pub use self::sphere::EARTH_RADIUS_KM;
 use self::sphere::{kilometres, unit_vector};
 use crate::data::with_values;
 use crate::kernels::{squared_distance, widen};
 use crate::nearest::{self, Verdict};
-use crate::{Context, Data, Error, Matrix, Result};
+use crate::sparse::SparseRuler;
+use crate::{Context, Data, Error, Matrix, Result, Values};
 
 const LANES: usize = 8;
 /// Rows are measured this many at a time, so that each panel of centres is fetched once for all.
@@ -117,29 +122,38 @@ impl<'a> Ruler<'a> {
     }
 
     /// Writes the distance from every row to every centre, row by row.
-    pub fn all_distances(&self, ctx: &Context, output: &mut [f64]) -> Result<()> {
+    pub fn all_distances<T: Output>(&self, ctx: &Context, output: &mut [T]) -> Result<()> {
         let (data, centers) = (self.data, self.centers);
-        match (self.metric, products::pays(data, centers.len())) {
-            (Metric::Euclidean, true) => {
+        let pays = products::pays(data, centers.len());
+        let half = |square| square / 2.0;
+        match self.metric {
+            Metric::Euclidean | Metric::Cosine if data.is_sparse() => {
+                let finish = if self.metric == Metric::Cosine { half } else { f64::sqrt };
+                SparseRuler::new(ctx, data, centers)?.all_distances(ctx, output, finish)
+            }
+            Metric::Euclidean if pays => {
                 products::all_squares(ctx, data, centers, output, f64::sqrt)
             }
-            (Metric::Cosine, true) => {
-                products::all_squares(ctx, data, centers, output, |square| square / 2.0)
+            Metric::Cosine if pays && matches!(data.values(), Values::F32(_)) => {
+                products::narrow_cosines(ctx, data, centers, output)
             }
+            Metric::Cosine if pays => products::all_squares(ctx, data, centers, output, half),
             _ => self.all_differences(ctx, output),
         }
     }
 
-    fn all_differences(&self, ctx: &Context, output: &mut [f64]) -> Result<()> {
+    fn all_differences<T: Output>(&self, ctx: &Context, output: &mut [T]) -> Result<()> {
         let (k, panels) = (self.centers.len(), self.panels());
         ctx.fill_rows(output, k, self.row_cost(), |rows, output| {
-            let mut points = Vec::new();
+            let (mut points, mut scratch) = (Vec::new(), Vec::new());
             for (first, output) in rows.step_by(BATCH).zip(output.chunks_mut(BATCH * k)) {
-                let batch = first..first + output.len() / k;
-                self.measure(ctx.level(), &panels, batch, &mut points, output);
-                if self.metric == Metric::Haversine {
-                    output.iter_mut().for_each(|value| *value = kilometres(*value));
-                }
+                T::fill(output, &mut scratch, |output| {
+                    let batch = first..first + output.len() / k;
+                    self.measure(ctx.level(), &panels, batch, &mut points, output);
+                    if self.metric == Metric::Haversine {
+                        output.iter_mut().for_each(|value| *value = kilometres(*value));
+                    }
+                });
             }
         })?;
         Ok(())

@@ -1,8 +1,8 @@
 //! The nearest centre of each row, exactly.
 
-use crate::kernels::{Codes, Frame, Level, Scan, Screen};
+use crate::kernels::{CodedScreen, Codes, Frame, Level, Scan, Screen, Squares};
 use crate::sparse::SparseRuler;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Result, survey};
 
 /// Rows are screened this many at a time, so that the results stay in the first-level cache.
 pub(crate) const BATCH: usize = 256;
@@ -10,6 +10,9 @@ pub(crate) const BATCH: usize = 256;
 const GROUP_SIZE: usize = 64;
 /// With fewer rows than this, packing the centres costs more than screening saves.
 const WORTH_SCREENING: usize = 8;
+/// From this many centres, the faster products of codes repay coding a row for one use.
+const WORTH_CODING: usize = 48;
+const CODED_BATCH: usize = 64;
 
 /// The exact answer for one row.
 pub struct Verdict {
@@ -44,39 +47,125 @@ pub fn decide(
     Verdict::among(candidates.map(|c| (c, data.squared_distance(row, centers.row(c)))))
 }
 
+/// Labels rows from their screened `squares` to `k` centres, which are off by at most their slack
+/// and the share `relative`. Close calls go by `exact(position, centre)`. Returns whether any tied.
+pub(crate) fn settle(
+    (squares, relative): (&Squares, f32),
+    k: usize,
+    labels: &mut [u32],
+    mut exact: impl FnMut(usize, usize) -> f64,
+) -> bool {
+    let (leaders, mut tied) = (squares.leaders(k), false);
+    for (at, label) in labels.iter_mut().enumerate() {
+        let above = leaders.least[at].abs() * (1.0 + 2.0 * relative) + 2.5 * squares.slack[at];
+        let reach = above / (1.0 - relative);
+        if leaders.second[at] > reach {
+            *label = leaders.slot[at];
+            continue;
+        }
+        let close = (0..k).filter(|&c| !reach.is_finite() || squares.to(c)[at] <= reach);
+        let verdict = Verdict::among(close.map(|c| (c, exact(at, c))));
+        (*label, tied) = (verdict.label, tied | verdict.tied);
+    }
+    tied
+}
+
 /// Each row's nearest centre, and whether any row was exactly between two.
 pub fn nearest(ctx: &Context, data: &Data, centers: &Matrix) -> Result<(Vec<u32>, bool)> {
+    find(ctx, data, centers, false)
+}
+
+/// [`nearest`] for rows that have not passed [`survey::check_values`], and fails as that would.
+///
+/// No screen can decide a row that holds a bad value, so only the close calls need checking, and
+/// the rows are read once.
+pub fn nearest_unchecked(ctx: &Context, data: &Data, centers: &Matrix) -> Result<Vec<u32>> {
+    Ok(find(ctx, data, centers, true)?.0)
+}
+
+fn find(ctx: &Context, data: &Data, centers: &Matrix, check: bool) -> Result<(Vec<u32>, bool)> {
+    let k = centers.len();
+    let frame = (!data.is_sparse() && data.len() >= WORTH_SCREENING).then(|| Frame::of(data));
+    if check && !frame.as_ref().is_some_and(|frame| frame.stays_below(survey::LARGEST)) {
+        survey::check_values(ctx, data)?;
+    }
     if data.is_sparse() {
         return SparseRuler::new(ctx, data, centers)?.nearest(ctx);
     }
-    let k = centers.len();
-    if data.len() < WORTH_SCREENING {
+    let Some(frame) = frame else {
         let verdicts: Vec<_> =
             (0..data.len()).map(|row| decide(data, row, centers, 0..k)).collect();
         let tied = verdicts.iter().any(|verdict| verdict.tied);
         return Ok((verdicts.iter().map(|verdict| verdict.label).collect(), tied));
-    }
-    let frame = Frame::of(data);
-    let screen = Screen::grouped(ctx.level(), &frame, centers, 0..k, GROUP_SIZE.min(k));
-    let offsets: Vec<u32> = (0..BATCH as u32).collect();
+    };
+    let finder = Finder { data, centers, check, offsets: (0..BATCH as u32).collect() };
+    let (level, row_cost) = (ctx.level(), Screen::row_cost(data.dims(), k));
     let mut labels = vec![0; data.len()];
-    let row_cost = Screen::row_cost(data.dims(), k);
-    let ties = ctx.fill_rows(&mut labels, 1, row_cost, |rows, labels| {
-        let (mut scan, mut tied) = (Scan::default(), false);
-        for (base, labels) in rows.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
-            screen.scan(data, base, &offsets[..labels.len()], 0..screen.groups(), &mut scan);
+    let ties = if Codes::suit(data.dims()) && k >= WORTH_CODING {
+        let screen = CodedScreen::new(level, &Codes::of_centers(level, &frame, centers));
+        ctx.fill_rows(&mut labels, 1, row_cost / 2, |rows, labels| {
+            finder.by_codes((level, &frame), &screen, rows.start, labels)
+        })
+    } else {
+        let screen = Screen::grouped(level, &frame, centers, 0..k, GROUP_SIZE.min(k));
+        ctx.fill_rows(&mut labels, 1, row_cost, |rows, labels| {
+            finder.by_scan(&screen, rows.start, labels)
+        })
+    };
+    let tied = ties?.into_iter().try_fold(false, |any, tied| Ok(any | tied?))?;
+    Ok((labels, tied))
+}
+
+/// Labels the rows from `first` on. Each way returns whether any was tied.
+struct Finder<'a> {
+    data: &'a Data<'a>,
+    centers: &'a Matrix,
+    check: bool,
+    offsets: Vec<u32>,
+}
+
+impl Finder<'_> {
+    fn by_scan(&self, screen: &Screen, first: usize, labels: &mut [u32]) -> Result<bool> {
+        let (mut scan, mut tied, groups) = (Scan::default(), false, screen.groups());
+        for (base, labels) in (first..).step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
+            screen.scan(self.data, base, &self.offsets[..labels.len()], 0..groups, &mut scan);
             labels.copy_from_slice(&scan.slot[..labels.len()]);
             for at in scan.close_calls(labels.len()) {
-                let open = scan.open_groups(at, screen.groups());
-                let slots = open.flat_map(|group| screen.slots_of(group, k));
-                let verdict = decide(data, base + at, centers, slots);
+                self.check(base + at, scan.upper[at])?;
+                let open = scan.open_groups(at, groups);
+                let slots = open.flat_map(|group| screen.slots_of(group, self.centers.len()));
+                let verdict = decide(self.data, base + at, self.centers, slots);
                 labels[at] = verdict.label;
                 tied |= verdict.tied;
             }
         }
-        tied
-    })?;
-    Ok((labels, ties.contains(&true)))
+        Ok(tied)
+    }
+
+    fn by_codes(
+        &self,
+        (level, frame): (Level, &Frame),
+        screen: &CodedScreen,
+        first: usize,
+        labels: &mut [u32],
+    ) -> Result<bool> {
+        let (mut squares, mut tied) = (Squares::default(), false);
+        for (base, labels) in (first..).step_by(CODED_BATCH).zip(labels.chunks_mut(CODED_BATCH)) {
+            let codes = Codes::encode(level, frame, self.data, base..base + labels.len());
+            screen.squares(&codes, &self.offsets[..labels.len()], &mut squares);
+            (0..labels.len()).try_for_each(|at| self.check(base + at, squares.slack[at]))?;
+            let exact =
+                |at, center| self.data.squared_distance(base + at, self.centers.row(center));
+            let found = (&squares, screen.rounding().relative);
+            tied |= settle(found, self.centers.len(), labels, exact);
+        }
+        Ok(tied)
+    }
+
+    /// Checks a row's values if the screen put no finite `bound` on it.
+    fn check(&self, row: usize, bound: f32) -> Result<()> {
+        if self.check && !bound.is_finite() { survey::check_row(self.data, row) } else { Ok(()) }
+    }
 }
 
 /// Many long centres, coded once, for callers that ask about a row or two at a time.

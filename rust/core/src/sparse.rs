@@ -1,7 +1,8 @@
 //! Distances for rows stored as CSR, at a cost that follows their entries, not their length.
 
 use crate::kernels::{SparseScreen, Squares, squared_norm};
-use crate::nearest::{BATCH, Verdict};
+use crate::metric::Output;
+use crate::nearest::{BATCH, Verdict, settle};
 use crate::{Context, Data, Matrix, Result};
 
 /// Centres with their squared lengths, which account for all the columns that a row lacks.
@@ -44,19 +45,8 @@ impl<'a> SparseRuler<'a> {
                 let (mut squares, mut tied) = (Squares::default(), false);
                 for (base, labels) in rows.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
                     screen.squares(data, base, &offsets[..labels.len()], &mut squares);
-                    let leaders = squares.leaders(k);
-                    for (at, label) in labels.iter_mut().enumerate() {
-                        let reach = leaders.least[at] + 2.0 * squares.slack[at];
-                        if leaders.second[at] > reach {
-                            *label = leaders.slot[at];
-                            continue;
-                        }
-                        let close =
-                            (0..k).filter(|&c| reach.is_infinite() || squares.to(c)[at] <= reach);
-                        let verdict =
-                            Verdict::among(close.map(|c| (c, self.squared_distance(base + at, c))));
-                        (*label, tied) = (verdict.label, tied | verdict.tied);
-                    }
+                    let exact = |at, center| self.squared_distance(base + at, center);
+                    tied |= settle((&squares, 0.0), k, labels, exact);
                 }
                 tied
             })?;
@@ -64,10 +54,10 @@ impl<'a> SparseRuler<'a> {
     }
 
     /// Writes `finish` of the squared distance from every row to every centre, row by row.
-    pub fn all_distances(
+    pub fn all_distances<T: Output>(
         &self,
         ctx: &Context,
-        output: &mut [f64],
+        output: &mut [T],
         finish: fn(f64) -> f64,
     ) -> Result<()> {
         let k = self.centers.len();
@@ -75,7 +65,7 @@ impl<'a> SparseRuler<'a> {
         ctx.fill_rows(output, k, self.data.row_cost() * k.div_ceil(32), |rows, output| {
             for center in 0..k {
                 for (row, slot) in rows.clone().zip(output[center..].iter_mut().step_by(k)) {
-                    *slot = finish(self.squared_distance(row, center));
+                    *slot = T::of(finish(self.squared_distance(row, center)));
                 }
             }
         })?;

@@ -20,12 +20,12 @@ pub fn check_values(ctx: &Context, data: &Data) -> Result<()> {
                 Values::F64(all) => all[span].iter().fold(true, |ok, v| ok & (v.abs() <= LARGEST)),
             },
         );
-        if sound { None } else { rows.find_map(|row| fault_in(data, row)) }
+        if sound { Ok(()) } else { rows.try_for_each(|row| check_row(data, row)) }
     })?;
-    faults.into_iter().flatten().next().map_or(Ok(()), Err)
+    faults.into_iter().collect()
 }
 
-fn fault_in(data: &Data, row: usize) -> Option<Error> {
+pub(crate) fn check_row(data: &Data, row: usize) -> Result<()> {
     let mut fault = None;
     data.for_each_entry(row, |column, value| {
         if !value.is_finite() {
@@ -34,7 +34,7 @@ fn fault_in(data: &Data, row: usize) -> Option<Error> {
             fault.get_or_insert(Error::TooLarge { row, column, value });
         }
     });
-    fault
+    fault.map_or(Ok(()), Err)
 }
 
 /// One over the length of each row, for [`Data::with_unit_rows`].
@@ -92,6 +92,31 @@ fn fingerprint(data: &Data, row: usize) -> u128 {
         }
     });
     hash
+}
+
+/// The least and the greatest value in each column of dense rows. NaN is passed over.
+pub fn extremes(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
+    let none = || (vec![f64::INFINITY; data.dims()], vec![f64::NEG_INFINITY; data.dims()]);
+    let widen = |(least, most): &mut (Vec<f64>, Vec<f64>), low: &[f64], high: &[f64]| {
+        least
+            .iter_mut()
+            .zip(low)
+            .for_each(|(held, &new)| *held = if new < *held { new } else { *held });
+        most.iter_mut()
+            .zip(high)
+            .for_each(|(held, &new)| *held = if new > *held { new } else { *held });
+    };
+    let parts = ctx.map_rows(data.len(), 2 * data.row_cost(), |rows| {
+        let (mut found, mut values) = (none(), vec![0.0; data.dims()]);
+        for row in rows {
+            data.copy_row(row, &mut values);
+            widen(&mut found, &values, &values);
+        }
+        found
+    })?;
+    let mut found = none();
+    parts.iter().for_each(|(low, high)| widen(&mut found, low, high));
+    Ok(found)
 }
 
 /// The weighted mean and variance of each column.

@@ -88,7 +88,7 @@ pub fn plus_plus(
 
         let winner = (best, chosen.len() as u32, candidates.row(best));
         let cost = data.len() / 2 + 4 * cost / chosen.len();
-        ctx.map(&mut shards, cost, |shard| shard.accept(data, &frame, winner))?;
+        ctx.map(&mut shards, cost, |shard| shard.accept(ctx.level(), data, &frame, winner))?;
         chosen.push(rows[best]);
         centers.push(candidates.row(best));
     }
@@ -247,22 +247,18 @@ impl Shard {
     }
 
     /// Makes the candidate `trial` the centre `label`.
-    fn accept(&mut self, data: &Data, frame: &Frame, (trial, label, point): (usize, u32, &[f64])) {
+    fn accept(&mut self, level: Level, data: &Data, frame: &Frame, winner: (usize, u32, &[f64])) {
+        let (trial, label, point) = winner;
         let (mut stale, norm) = (Vec::new(), squared_norm(point));
-        let scored = self.scored.offsets();
-        for (offsets, nearer) in scored.chunks(TILE_ROWS).zip(self.nearer.chunks(TILE_ROWS)) {
-            let bit = |(lane, bits): (usize, &u32)| (bits >> trial & 1) << lane;
-            let lanes = nearer.iter().enumerate().map(bit).fold(0, |all, bit| all | bit);
-            for lane in crate::kernels::set_bits(lanes).take_while(|&lane| lane < offsets.len()) {
-                let at = offsets[lane] as usize;
-                let square = data.squared_distance_given(self.rows.start + at, point, norm);
-                let mass = data.weight(self.rows.start + at) * square;
-                if mass < self.masses[at] {
-                    (self.masses[at], self.owners[at]) = (mass, label);
-                    self.squares[at] = in_frame(frame, square);
-                    if stale.last() != Some(&(at / BLOCK)) {
-                        stale.push(at / BLOCK);
-                    }
+        let taken = self.scored.narrowed(level, &self.nearer, 1 << trial);
+        for (row, &at) in data.fetching(taken, |&at| self.rows.start + at as usize) {
+            let (at, square) = (at as usize, data.squared_distance_given(row, point, norm));
+            let mass = data.weight(row) * square;
+            if mass < self.masses[at] {
+                (self.masses[at], self.owners[at]) = (mass, label);
+                self.squares[at] = in_frame(frame, square);
+                if stale.last() != Some(&(at / BLOCK)) {
+                    stale.push(at / BLOCK);
                 }
             }
         }

@@ -21,6 +21,12 @@ impl Selection {
         &self.offsets[..self.len]
     }
 
+    /// Keeps the rows whose `flags`, which are padded to whole tiles, have `bit` set.
+    pub fn narrowed(&mut self, level: Level, flags: &[u32], bit: u32) -> &[u32] {
+        dispatch!(level, simd => narrow(simd, self, flags, bit));
+        self.offsets()
+    }
+
     /// Empties the list and makes room for `rows` rows.
     fn reset(&mut self, rows: usize) {
         self.offsets.resize(rows + TILE_ROWS, 0);
@@ -29,10 +35,25 @@ impl Selection {
 
     /// Appends `first + lane` for each lane that is set.
     #[inline(always)]
-    fn push<S: Simd>(&mut self, simd: S, first: usize, mask: S::mask32s) {
-        let lanes = S::u32s::from_fn(simd, |lane| lane as u32) + first as u32;
-        lanes.compress(mask).store_slice(&mut self.offsets[self.len..][..S::u32s::LEN]);
+    fn push_from<S: Simd>(&mut self, simd: S, first: usize, mask: S::mask32s) {
+        self.push::<S>(S::u32s::from_fn(simd, |lane| lane as u32) + first as u32, mask);
+    }
+
+    #[inline(always)]
+    fn push<S: Simd>(&mut self, offsets: S::u32s, mask: S::mask32s) {
+        offsets.compress(mask).store_slice(&mut self.offsets[self.len..][..S::u32s::LEN]);
         self.len += mask.to_bitmask().count_ones() as usize;
+    }
+}
+
+#[simd]
+fn narrow<S: Simd>(simd: S, selection: &mut Selection, flags: &[u32], bit: u32) {
+    let (width, len) = (S::u32s::LEN, std::mem::take(&mut selection.len));
+    let lanes = S::u32s::from_fn(simd, |lane| lane as u32);
+    for first in (0..len).step_by(width) {
+        let flagged = (S::u32s::from_slice(simd, &flags[first..][..width]) & bit).simd_eq(bit);
+        let offsets = S::u32s::from_slice(simd, &selection.offsets[first..][..width]);
+        selection.push::<S>(offsets, flagged & lanes.simd_lt((len - first) as u32));
     }
 }
 
@@ -76,19 +97,25 @@ fn look_up_in_registers<S: Simd>(
     labels.len() / WIDTH * WIDTH
 }
 
+/// How far a centre moved, rounded up, and how far the nearest other one now is, rounded down.
+/// Each gets half of the bits, so that one [`look_up`] brings both.
+pub fn motion(drift: f32, gap: f32) -> f32 {
+    f32::from_bits((drift.to_bits() + 0xffff) & 0xffff_0000 | gap.to_bits() >> 16)
+}
+
 /// Loosens bounds after the centres moved, and selects the rows whose label is now in doubt.
 ///
-/// `upper` is padded to whole tiles with NaN, and `lower` holds one such column for
+/// `motions` holds the [`motion`] of each row's centre. `upper` is padded to whole tiles with NaN, and `lower` holds one such column for
 /// each entry of `group_drift`. Returns the number of doubtful pairs of a row and a group.
 pub fn loosen(
     level: Level,
     (upper, lower): (&mut [f32], &mut [f32]),
-    own_drift: &[f32],
+    motions: &[f32],
     group_drift: &[f32],
     doubtful: &mut Selection,
 ) -> usize {
     doubtful.reset(upper.len());
-    dispatch!(level, simd => loosen_with(simd, upper, lower, own_drift, group_drift, doubtful))
+    dispatch!(level, simd => loosen_with(simd, upper, lower, motions, group_drift, doubtful))
 }
 
 #[simd]
@@ -96,26 +123,30 @@ fn loosen_with<S: Simd>(
     simd: S,
     upper: &mut [f32],
     lower: &mut [f32],
-    own_drift: &[f32],
+    motions: &[f32],
     group_drift: &[f32],
     doubtful: &mut Selection,
 ) -> usize {
     let (width, stride) = (S::f32s::LEN, upper.len());
     let mut pairs = 0;
-    let lanes = upper.chunks_exact_mut(width).zip(own_drift.chunks_exact(width));
-    for (index, (upper, drift)) in lanes.enumerate() {
-        let most = (S::f32s::from_slice(simd, upper) + S::f32s::from_slice(simd, drift)) * GROW;
+    let lanes = upper.chunks_exact_mut(width).zip(motions.chunks_exact(width));
+    for (index, (upper, motion)) in lanes.enumerate() {
+        let bits = S::f32s::from_slice(simd, motion).to_bits();
+        let (drift, gap) = (S::f32s::from_bits(bits & 0xffff_0000), S::f32s::from_bits(bits << 16));
+        let most = (S::f32s::from_slice(simd, upper) + drift) * GROW;
         most.store_slice(upper);
+        // A row that is this near to its own centre is at least this far from any other.
+        let floor = gap - most;
         let mut any = S::mask32s::splat(simd, false);
         for (group, &drift) in group_drift.iter().enumerate() {
             let lower = &mut lower[group * stride + index * width..][..width];
-            let least = (S::f32s::from_slice(simd, lower) - drift) * SHRINK;
+            let least = (S::f32s::from_slice(simd, lower) - drift).max(floor) * SHRINK;
             least.store_slice(lower);
             let overlaps = least.simd_le(most);
             pairs += overlaps.to_bitmask().count_ones() as usize;
             any |= overlaps;
         }
-        doubtful.push(simd, index * width, any);
+        doubtful.push_from(simd, index * width, any);
     }
     pairs
 }
@@ -131,7 +162,7 @@ fn select_with<S: Simd>(simd: S, left: &[f32], right: &[f32], output: &mut Selec
     let width = S::f32s::LEN;
     for (index, (a, b)) in left.chunks_exact(width).zip(right.chunks_exact(width)).enumerate() {
         let mask = S::f32s::from_slice(simd, a).simd_le(S::f32s::from_slice(simd, b));
-        output.push(simd, index * width, mask);
+        output.push_from(simd, index * width, mask);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 
+use super::screen::TOO_FAR;
 use super::{TILE_ROWS, squared_distance, widen};
 use crate::data::with_values;
 use crate::{Data, Values};
@@ -41,6 +42,11 @@ impl Frame {
         Self { dims, origin, shift, scale }
     }
 
+    /// The data's own coordinates.
+    pub fn unit(dims: usize) -> Self {
+        Self { dims, origin: vec![0.0; dims], shift: vec![0.0; dims + TILE_ROWS], scale: 1.0 }
+    }
+
     pub fn origin(&self) -> &[f64] {
         &self.origin
     }
@@ -48,6 +54,12 @@ impl Frame {
     /// Frame units per unit of the data.
     pub fn scale(&self) -> f64 {
         self.scale
+    }
+
+    /// Whether every point that a screen can bound has coordinates smaller than `limit`.
+    pub fn stays_below(&self, limit: f64) -> bool {
+        let reach = 2.0 * f64::from(TOO_FAR).sqrt() / self.scale;
+        self.origin.iter().all(|coordinate| coordinate.abs() + reach < limit)
     }
 
     /// An upper bound in frame units on the distance whose square is `squared` in the data's.
@@ -109,7 +121,13 @@ pub(super) struct Window<S: Simd> {
 impl<S: Simd> Window<S> {
     /// The coordinates of the values from `start` on, of which the first `used` are wanted.
     #[inline(always)]
-    pub fn read(&self, values: Values, start: usize, row_scale: Option<f64>, used: usize) -> S::f32s {
+    pub fn read(
+        &self,
+        values: Values,
+        start: usize,
+        row_scale: Option<f64>,
+        used: usize,
+    ) -> S::f32s {
         let (simd, width, half) = (self.narrow_shift.token(), S::f32s::LEN, S::f64s::LEN);
         let (mut low, mut high) = match values {
             Values::F32(all) => {

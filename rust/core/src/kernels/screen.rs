@@ -165,6 +165,12 @@ impl Squares {
         leaders
     }
 
+    /// The squared distances from the row at `at`, slot by slot.
+    #[inline]
+    pub fn from(&self, at: usize) -> impl Iterator<Item = f32> {
+        self.values[at..].iter().step_by(self.slack.len()).copied()
+    }
+
     /// The squared distances to the centre in `slot`.
     #[inline]
     pub fn to(&self, slot: usize) -> &[f32] {

@@ -91,9 +91,11 @@ fn fill<S: Simd>(
     let (offsets, next) = offsets.split_at(offsets.len().min(2 * width));
     let mut starts = [(base + offsets[0] as usize) * dims; TILE_ROWS];
     starts.iter_mut().zip(offsets).for_each(|(start, &at)| *start = (base + at as usize) * dims);
-    let inside = starts.iter().fold(0, |last, &start| start.max(last)) + coordinates.len() <= data.len() * dims;
+    let inside = starts.iter().fold(0, |last, &start| start.max(last)) + coordinates.len()
+        <= data.len() * dims;
     // The hardware fetches ahead by itself through short rows that follow each other.
-    let is_run = next.first().is_none_or(|&after| after as usize == offsets[0] as usize + 2 * width);
+    let is_run =
+        next.first().is_none_or(|&after| after as usize == offsets[0] as usize + 2 * width);
     let is_cached = data.bytes() < CACHE_BYTES || (is_run && dims <= 16);
     let next = &next[..if is_cached { 0 } else { next.len().min(2 * width) }];
     for (dim, output) in (0..dims).step_by(width).zip(coordinates.chunks_exact_mut(width)) {

@@ -8,8 +8,9 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::Output;
 use super::panel::Line;
-use crate::kernels::{Frame, set_bits, squared_norm};
+use crate::kernels::{Frame, Screen, Squares, TILE_ROWS, set_bits, squared_norm};
 use crate::{Context, Data, Matrix, Result};
 
 const LANES: usize = 16;
@@ -31,11 +32,11 @@ struct Panel {
 }
 
 /// Writes `finish` of the squared distance from every row to every centre, row by row.
-pub fn all_squares(
+pub fn all_squares<T: Output>(
     ctx: &Context,
     data: &Data,
     centers: &Matrix,
-    output: &mut [f64],
+    output: &mut [T],
     finish: impl Fn(f64) -> f64 + Sync,
 ) -> Result<()> {
     let (k, dims, frame) = (centers.len(), data.dims(), Frame::of(&centers.as_data()));
@@ -52,14 +53,44 @@ pub fn all_squares(
     let batches = (1_000_000 / (BATCH * row_cost)).max(1);
     let tasks = output.chunks_mut(batches * BATCH * k).enumerate();
     ctx.map(tasks, data.len() * row_cost, |(task, output)| {
-        let mut points = vec![0.0; BATCH * dims];
+        let (mut points, mut scratch) = (vec![0.0; BATCH * dims], Vec::new());
         for (batch, output) in output.chunks_mut(BATCH * k).enumerate() {
             let first = (task * batches + batch) * BATCH;
             let rows = (data, first..first + output.len() / k, frame.origin());
-            dispatch!(ctx.level(), simd => {
-                squares(simd, rows, centers, &panels, &mut points, output);
-                output.iter_mut().for_each(|value| *value = finish(*value));
+            T::fill(output, &mut scratch, |output| {
+                dispatch!(ctx.level(), simd => {
+                    squares(simd, rows, centers, &panels, &mut points, output);
+                    output.iter_mut().for_each(|value| *value = finish(*value));
+                });
             });
+        }
+    })?;
+    Ok(())
+}
+
+/// Writes the cosine distances of `f32` rows, as precise as the rows are. Those so small that this
+/// would leave few digits are measured again.
+pub fn narrow_cosines<T: Output>(
+    ctx: &Context,
+    data: &Data,
+    centers: &Matrix,
+    output: &mut [T],
+) -> Result<()> {
+    const SMALL: f32 = 0.02;
+    let (k, frame) = (centers.len(), Frame::unit(data.dims()));
+    let screen = Screen::new(ctx.level(), &frame, centers);
+    let offsets: [u32; TILE_ROWS] = std::array::from_fn(|offset| offset as u32);
+    ctx.fill_rows(output, k, Screen::row_cost(data.dims(), k), |rows, output| {
+        let mut squares = Squares::default();
+        for (base, output) in rows.step_by(TILE_ROWS).zip(output.chunks_mut(TILE_ROWS * k)) {
+            screen.squares(data, base, &offsets[..output.len() / k], &mut squares);
+            for (at, output) in output.chunks_exact_mut(k).enumerate() {
+                for (center, (slot, square)) in output.iter_mut().zip(squares.from(at)).enumerate()
+                {
+                    let exact = || data.squared_distance(base + at, centers.row(center));
+                    *slot = T::of(if square < SMALL { exact() } else { square.into() } / 2.0);
+                }
+            }
         }
     })?;
     Ok(())

@@ -2,7 +2,7 @@
 //! with one group, Hamerly's method). Rows in doubt are packed into tiles, group by group.
 
 use super::{Changes, Move, Pass, Strategy};
-use crate::kernels::bounds::{Selection, look_up, loosen, select_at_most};
+use crate::kernels::bounds::{Selection, look_up, loosen, motion, select_at_most};
 use crate::kernels::{Level, Scan, Screen, TILE_ROWS, dot, set_bits, squared_distance};
 use crate::nearest::{BATCH, decide};
 use crate::{Context, Matrix, Result};
@@ -73,6 +73,17 @@ fn gather_neighbours(centers: &Matrix, order: &mut [u32], size: usize) {
     gather_neighbours(centers, right, size);
 }
 
+/// The [`motion`] of each centre. Gaps are left at zero unless they cost little beside the pass.
+fn motions(pass: &Pass, screen: &Screen, drift: &[f32]) -> Vec<f32> {
+    let (k, mut scan) = (drift.len(), Scan::default());
+    if 16 * (200 + k * Screen::row_cost(pass.data.dims(), k)) > pass.cost {
+        return drift.iter().map(|&drift| motion(drift, 0.0)).collect();
+    }
+    let all: Vec<u32> = (0..k as u32).collect();
+    screen.scan(&pass.centers.as_data(), 0, &all, 0..screen.groups(), &mut scan);
+    drift.iter().zip(scan.rest).map(|(&drift, gap)| motion(drift, gap)).collect()
+}
+
 impl Strategy for Groups {
     fn assign(&mut self, ctx: &Context, pass: &Pass, labels: &mut [u32]) -> Result<Vec<Changes>> {
         let (layout, level) = (&self.layout, ctx.level());
@@ -83,13 +94,14 @@ impl Strategy for Groups {
                 |group: &[u32]| group.iter().map(|&c| drift[c as usize]).fold(0.0, f32::max);
             layout.order.chunks(layout.size).map(largest).collect()
         });
+        let motions = pass.drift.map_or_else(Vec::new, |drift| motions(pass, screen, drift));
         self.shards.resize_with(labels.len().div_ceil(pass.shard_rows), Bounds::default);
         let shards = self.shards.iter_mut().zip(labels.chunks_mut(pass.shard_rows)).enumerate();
         ctx.map(shards, pass.cost, |(index, (bounds, labels))| {
             let (base, scan, changes) =
                 (index * pass.shard_rows, Scan::default(), Changes::default());
             Shard { pass, layout, screen, level, base, bounds, labels, scan, changes }
-                .assign(&group_drift)
+                .assign(&motions, &group_drift)
         })
     }
 
@@ -131,21 +143,21 @@ struct Shard<'a> {
 }
 
 impl Shard<'_> {
-    fn assign(mut self, group_drift: &[f32]) -> Changes {
+    fn assign(mut self, motions: &[f32], group_drift: &[f32]) -> Changes {
         let (rows, groups, dims) = (self.labels.len(), self.layout.count, self.pass.data.dims());
         let stride = rows.next_multiple_of(TILE_ROWS);
         let full_cost = Screen::row_cost(dims, self.layout.order.len());
-        let Some(drift) = self.pass.drift else {
+        if self.pass.drift.is_none() {
             self.bounds.lower = vec![0.0; stride * groups];
             // The padding must never look doubtful, however far its bounds are loosened.
             self.bounds.upper = vec![f32::NAN; stride];
             self.scan_all(&(0..rows as u32).collect::<Vec<_>>());
             return Changes { moves: Vec::new(), cost: rows * full_cost, ..self.changes };
-        };
-        let (mut own_drift, mut doubtful) = (vec![0.0; stride], Selection::default());
-        look_up(self.level, drift, self.labels, &mut own_drift);
+        }
+        let (mut own, mut doubtful) = (vec![0.0; stride], Selection::default());
+        look_up(self.level, motions, self.labels, &mut own);
         let bounds = (&mut self.bounds.upper[..], &mut self.bounds.lower[..]);
-        let pairs = loosen(self.level, bounds, &own_drift, group_drift, &mut doubtful);
+        let pairs = loosen(self.level, bounds, &own, group_drift, &mut doubtful);
         let doubtful = doubtful.offsets();
 
         let all_cost = doubtful.len() * (full_cost + groups);

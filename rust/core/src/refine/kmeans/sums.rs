@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Changes;
+use super::{Changes, Move};
 use crate::kernels::{squared_distance, squared_norm, vectorized};
 use crate::matrix::normalize;
 use crate::{Context, Data, Matrix, Result};
@@ -168,8 +168,8 @@ impl Sums {
                             }
                             continue;
                         };
-                        for change in &changes[shard].moves {
-                            let row = base + change.offset as usize;
+                        let row_of = |change: &Move| base + change.offset as usize;
+                        for (row, change) in data.fetching(&changes[shard].moves, row_of) {
                             part.book(data, anchors, row, change.from as usize, -1);
                             part.book(data, anchors, row, labels[row] as usize, 1);
                             weight += data.weight(row);

@@ -1,12 +1,11 @@
 //! k-medoids by swap search, under any metric, in memory linear in the number of rows.
 //!
-//! Distances are worked out as they are needed, in `f32` ([`space`]). A [`state`] holds each row's
+//! Distances are worked out as they are needed, in `f32` ([`Space`]). A [`state`] holds each row's
 //! nearest two medoids, from which one pass gives the [`score`] of a row against all medoids. The
 //! [`search`] makes the swaps that pay. Large data is searched in a sample first.
 
 mod score;
 mod search;
-mod space;
 mod state;
 
 use std::collections::{HashMap, HashSet};
@@ -14,16 +13,16 @@ use std::collections::{HashMap, HashSet};
 use rand::RngExt;
 
 use self::search::{Reach, Search};
-use self::space::Space;
 use self::state::State;
 use crate::error::require;
 use crate::metric::Ruler;
+use crate::metric::space::Space;
 use crate::partition::Objective;
 use crate::refine::kmeans::Fit;
 use crate::{Context, Data, Effort, Matrix, Metric, Partition, Result, Rng};
 
 /// Up to this many rows, `f64` distances cost too little to be worth avoiding.
-const FEW_ROWS: usize = 100;
+const FEW_ROWS: usize = 32;
 
 /// How long to search.
 #[derive(Debug, Clone, Copy)]
@@ -69,7 +68,7 @@ pub fn kmedoids(
     let mut rows = nearest_rows(ctx, data, metric, start)?;
     let (mut iterations, mut converged, mut resolved) = (0, true, false);
     if metric != Metric::Precomputed && data.len() > FEW_ROWS {
-        let space = Space::narrow(ctx, data, metric)?;
+        let space = Space::narrow(ctx, data, metric, None)?;
         let state;
         (state, iterations, converged) = improve(ctx, &space, &rows, limits, rng)?;
         resolved = space.resolves(state.clusters.iter().map(|c| (c.medoid, c.weight)), state.loss);
@@ -81,7 +80,7 @@ pub fn kmedoids(
     let mut partition = assign(&rows)?;
     let unit = partition.inertia() / partition.sizes.iter().sum::<f64>();
     if !resolved && unit > 0.0 {
-        let space = Space::wide(ctx, data, metric, unit)?;
+        let space = Space::wide(ctx, data, metric, None, unit)?;
         let state;
         (state, iterations, converged) = improve(ctx, &space, &rows, limits, rng)?;
         rows = state.clusters.iter().map(|c| c.medoid as usize).collect();

@@ -8,9 +8,9 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::space::{BLOCK, LANES, Lanes, Space, Tile};
 use super::state::{Member, State};
 use crate::Context;
+use crate::metric::space::{BLOCK, LANES, Lanes, Space, Tile};
 
 /// A row that might become a medoid, and the changes in loss that it was last found to bring.
 #[derive(Clone, Copy)]
@@ -156,7 +156,7 @@ mod tests {
                     let objective = Objective::Distances(metric);
                     Partition::assign(&ctx, &data, centers, objective).unwrap().inertia()
                 };
-                let space = Space::narrow(&ctx, &data, metric).unwrap();
+                let space = Space::narrow(&ctx, &data, metric, None).unwrap();
                 let state = State::assign(&ctx, &space, &medoids).unwrap();
                 // Rows of one cluster, so that far clusters are skipped.
                 let positions = (39..).step_by(20).take(LANES);

@@ -3,8 +3,8 @@
 use rand::RngExt;
 
 use super::score::{Candidate, score};
-use super::space::{LANES, Lanes, Space, Tile};
 use super::state::State;
+use crate::metric::space::{LANES, Lanes, Space, Tile};
 use crate::{Context, Result, Rng};
 
 /// Tiles that share one reading of the rows.

@@ -4,7 +4,7 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use rand::RngExt;
 
-use super::space::{BLOCK, LANES, Lanes, Space, Tile};
+use crate::metric::space::{BLOCK, LANES, Lanes, Space, Tile};
 use crate::sampling::rng;
 use crate::{Context, Result};
 

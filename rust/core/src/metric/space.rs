@@ -1,4 +1,4 @@
-//! The rows as the search sees them: `f32` distances from any rows to a tile of sixteen others.
+//! `f32` distances under any metric, from any rows to a tile of sixteen others.
 
 use std::sync::Arc;
 
@@ -69,8 +69,13 @@ impl Tile {
 }
 
 impl<'a> Space<'a> {
-    /// The fast form. Check its outcome with [`Self::resolves`].
-    pub fn narrow(ctx: &Context, data: &'a Data<'a>, metric: Metric) -> Result<Self> {
+    /// The fast form of `rows`, or of all. Check its outcome with [`Self::resolves`].
+    pub fn narrow(
+        ctx: &Context,
+        data: &'a Data<'a>,
+        metric: Metric,
+        rows: Option<Vec<usize>>,
+    ) -> Result<Self> {
         let dims = point_dims(metric, data);
         let mut scouts = Matrix::zeros(data.len().min(64), dims);
         let count = scouts.len();
@@ -80,25 +85,40 @@ impl<'a> Space<'a> {
         let frame = Frame::of(&scouts.as_data());
         let scale = if metric == Metric::Haversine { 1.0 } else { frame.scale() };
         let origin = frame.origin().to_vec();
-        let fits = data.len() * dims * size_of::<f32>() <= data.memory_budget();
-        let mut coordinates = vec![0.0; if fits { data.len() * dims } else { 0 }];
-        ctx.fill_rows(&mut coordinates, dims, 4 * data.row_cost(), |rows, output| {
+        let len = rows.as_ref().map_or(data.len(), Vec::len);
+        let fits = len * dims * size_of::<f32>() <= data.memory_budget();
+        let mut coordinates = vec![0.0; if fits { len * dims } else { 0 }];
+        ctx.fill_rows(&mut coordinates, dims, 4 * data.row_cost(), |positions, output| {
+            let rows = positions.map(|at| rows.as_ref().map_or(at, |rows| rows[at]));
             convert(data, metric, &origin, scale, rows, output);
         })?;
-        Self::new(ctx, data, metric, Source::Narrow { coordinates, dims, origin, scale })
+        Self::new(ctx, data, metric, rows, Source::Narrow { coordinates, dims, origin, scale })
     }
 
     /// The form that works on any data. `unit` is a typical distance.
-    pub fn wide(ctx: &Context, data: &'a Data<'a>, metric: Metric, unit: f64) -> Result<Self> {
-        Self::new(ctx, data, metric, Source::Wide { unit })
+    pub fn wide(
+        ctx: &Context,
+        data: &'a Data<'a>,
+        metric: Metric,
+        rows: Option<Vec<usize>>,
+        unit: f64,
+    ) -> Result<Self> {
+        Self::new(ctx, data, metric, rows, Source::Wide { unit })
     }
 
-    fn new(ctx: &Context, data: &'a Data<'a>, metric: Metric, source: Source) -> Result<Self> {
-        let mut weights = vec![0.0; data.len()];
-        ctx.fill_rows(&mut weights, 1, 1, |rows, weights| {
+    fn new(
+        ctx: &Context,
+        data: &'a Data<'a>,
+        metric: Metric,
+        rows: Option<Vec<usize>>,
+        source: Source,
+    ) -> Result<Self> {
+        let mut weights = vec![0.0; rows.as_ref().map_or(data.len(), Vec::len)];
+        ctx.fill_rows(&mut weights, 1, 1, |positions, weights| {
+            let rows = positions.map(|at| rows.as_ref().map_or(at, |rows| rows[at]));
             rows.zip(weights).for_each(|(row, slot)| *slot = data.weight(row) as f32);
         })?;
-        Ok(Self { level: ctx.level(), data, metric, source, rows: None, weights })
+        Ok(Self { level: ctx.level(), data, metric, source, rows, weights })
     }
 
     /// The given positions alone, with new weights.

@@ -46,7 +46,7 @@ def lloyd(
     """
     centers, origins = state.centers, state.origins
     totals = passes.make(Assign(centers, means=True, moments=stop.tol > 0))
-    settled = 0.0 if totals.moments is None else stop.tol * totals.moments.variances.mean()
+    settled = 0.0 if totals.moments is None else stop.tol * float(totals.moments.variances.mean())
     n_iter, converged = 0, False
     while not converged and n_iter < stop.max_iter:
         n_iter += 1

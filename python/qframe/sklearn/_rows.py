@@ -11,7 +11,7 @@ from qframe._types import Rows
 
 
 class Input(NamedTuple):
-    """Rows that native code can read, and the float type that scikit-learn would answer in."""
+    """Dense or CSR rows, and the float type that scikit-learn would answer in."""
 
     rows: Rows
     dtype: type[np.floating[Any]]
@@ -31,7 +31,9 @@ def read(estimator: Any, X: Any, *, reset: bool) -> Input:
         estimator.n_features_in_ = X.shape[1]
     elif X.shape[1] != estimator.n_features_in_:
         validate_data(estimator, X, reset=False, skip_check_array=True)
-    return Input(_input.read(array)[0], np.float32 if array.dtype == np.float32 else np.float64)
+    # Converted here, dense rows serve every start. A sparse matrix would only be checked twice.
+    rows = _input.read(array)[0] if isinstance(array, np.ndarray) else array
+    return Input(rows, np.float32 if array.dtype == np.float32 else np.float64)
 
 
 def _as_numbers(X: Any) -> Any:

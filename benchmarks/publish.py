@@ -14,6 +14,21 @@ DOCS = Path(__file__).parents[1] / "docs"
 _SLOT = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
+def fill(page, table_of):
+    """Rewrite each slot of a page of the docs with `table_of(name)`, unless that is None."""
+
+    def filled(slot):
+        text = table_of(slot[2])
+        return slot[0] if text is None else f"{slot[1]}\n{text}\n{slot[3]}"
+
+    path = DOCS / page
+    path.write_text(_SLOT.sub(filled, path.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def markdown(header, *rows):
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
 def family(record, name):
     cases = {case.partition("["): row for case, row in record.items()}
     return {
@@ -28,13 +43,12 @@ def milliseconds(seconds):
 def table(rows):
     scored = all("scores" in row for row in rows.values())
     lines = [["Case", "qframe, ms", "Fastest peer", "ms", "Ratio"] + ["Score", "Peer's"] * scored]
-    lines.append(["---"] * len(lines[0]))
     for case, row in rows.items():
         pair = ("qframe", row["peer"])
         ours, theirs = (milliseconds(row["seconds"][name]) for name in pair)
         scores = [f"{row['scores'][name]:.6g}" for name in pair] if scored else []
         lines.append([case, ours, row["peer"], theirs, f"{row['ratio']:.1f}×", *scores])  # noqa: RUF001
-    text = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    text = markdown(*lines)
     if len(rows) > 3:
         mean = geometric_mean(row["ratio"] for row in rows.values())
         text += f"\nGeometric mean of the ratios: {mean:.1f}.\n"
@@ -57,12 +71,8 @@ def chart(rows):
 
 
 def main():
-    record, page = json.loads(RECORD.read_text()), DOCS / "performance.md"
-    text = page.read_text(encoding="utf-8")
-    page.write_text(
-        _SLOT.sub(lambda m: f"{m[1]}\n{table(family(record, m[2]))}\n{m[3]}", text),
-        encoding="utf-8",
-    )
+    record = json.loads(RECORD.read_text())
+    fill("performance.md", lambda name: table(rows) if (rows := family(record, name)) else None)
     chart(family(record, "lloyd"))
 
 

@@ -11,7 +11,9 @@ from benchmarks.matrix.peers import rival
 from benchmarks.matrix.rows import rows_for, table
 from benchmarks.matrix.uses import uses
 from benchmarks.measures import least_time
+from benchmarks.publish import fill, markdown, milliseconds
 
+PAGE = "performance-matrix.md"
 INITIALIZERS = ("auto", "qho", "s-kmeans", "data-mass", "pso-ga", "k-means++", "random")
 _MEANS = ("kmeans", "breathing", "kmedoids")
 REFINERS = {
@@ -25,20 +27,18 @@ REFINERS = {
 _MOST_MATRIX_ROWS = {"run": 10_000, "estimator": 10_000, "command": 100, "dask": 0}
 
 
-def line(*cells):
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
 def timed(function, *arguments):
     seconds = least_time(lambda: function(*arguments), 0.15)
-    time.sleep(0.03)  # OpenMP's threads spin on for a moment.
+    time.sleep(0.1)  # OpenMP's threads spin on for a moment.
     return seconds
 
 
 def cell(ours, theirs):
-    return f"{ours * 1e3:,.3g} ms".replace("e+0", "e") + (
-        f" ({theirs / ours:.1f}x)" if theirs else ""
-    )
+    """Milliseconds, and the ratio to the peer: in bold if qframe loses."""
+    if not theirs:
+        return milliseconds(ours)
+    ratio = f"{theirs / ours:.2g}" if theirs < 10 * ours else f"{theirs / ours:.0f}"
+    return f"{milliseconds(ours)} ({f'**{ratio}**' if theirs < ours else ratio})"
 
 
 def time_fits(name, n, metric, options):
@@ -51,20 +51,29 @@ def time_fits(name, n, metric, options):
                 cell(timed(ours, init, refine), has_peer and peer_time(rival(init, refine, n)))
                 for init in options.inits
             ]
-            line(name, f"{n:,}", metric, refine, *cells)
+            yield [f"{n:,}", metric, refine, *cells]
 
 
-def time_uses(options):
-    line("Use", *(f"{n:,} rows" for n in options.rows))
+def fits_table(name, options):
+    rows = [
+        row
+        for n in options.rows
+        for metric in options.metrics
+        if metric != "precomputed" or n <= _MOST_MATRIX_ROWS[name]
+        for row in time_fits(name, n, metric, options)
+    ]
+    return markdown(["Rows", "Metric", "Refiner", *options.inits], *rows)
+
+
+def uses_table(options):
+    columns = []
     with tempfile.TemporaryDirectory() as folder:
-        columns = []
         for n in options.rows:
-            pairs = uses(
-                table(n, options.columns, options.k, options.seed), options.k, Path(folder)
-            )
+            X = table(n, options.columns, options.k, options.seed)
+            pairs = uses(X, options.k, Path(folder))
             columns.append({use: cell(*map(timed, pair)) for use, pair in pairs.items()})
-    for use in columns[0]:
-        line(use, *(column[use] for column in columns))
+    rows = [[f"`{use}`", *(column[use] for column in columns)] for use in columns[0]]
+    return markdown(["Use", *(f"{n:,} rows" for n in options.rows)], *rows)
 
 
 def main():
@@ -77,15 +86,13 @@ def main():
     parser.add_argument("--columns", type=int, default=10)
     parser.add_argument("-k", type=int, default=12)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--record", action="store_true", help=f"rewrite the tables in {PAGE}")
     options = parser.parse_args()
-    line("Interface", "Rows", "Metric", "Refiner", *options.inits)
-    for name in filter(INTERFACES.__contains__, options.parts):
-        for n in options.rows:
-            for metric in options.metrics:
-                if metric != "precomputed" or n <= _MOST_MATRIX_ROWS[name]:
-                    time_fits(name, n, metric, options)
-    if "uses" in options.parts:
-        time_uses(options)
+    for part in options.parts:
+        text = uses_table(options) if part == "uses" else fits_table(part, options)
+        print(f"{part}\n\n{text}", flush=True)
+        if options.record:
+            fill(PAGE, {part: text}.get)
 
 
 main()

@@ -80,7 +80,7 @@ class Estimator(
         return -kernels.assign(problem, model.centers, squared=squared).inertia
 
     def _transform(self, model: Model, given: Input) -> Rows:
-        return model.transform(given.rows, self.n_threads).astype(given.dtype, copy=False)
+        return model.transform(given.rows, self.n_threads, given.dtype)
 
     def _run_arguments(self) -> dict[str, Any]:
         arguments = self._arguments()

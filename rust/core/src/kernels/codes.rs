@@ -96,42 +96,55 @@ fn encode<S: Simd>(
     rows: std::ops::Range<usize>,
     codes: &mut Codes,
 ) {
-    let (dims, width) = (data.dims(), S::f32s::LEN);
-    let (zero, lanes) = (S::f32s::splat(simd, 0.0), S::f32s::from_fn(simd, |lane| lane as f32));
-    let mut values = vec![0.0; dims.next_multiple_of(LINE)];
+    let len = data.dims().div_ceil(LINE);
+    let (mut values, mut lines) = (vec![0.0; len * LINE], vec![Line([0; LINE]); len]);
     for row in rows {
-        let (mut norms, mut largest) = (zero, zero);
-        for (dim, output) in (0..dims).step_by(width).zip(values.chunks_exact_mut(width)) {
-            data.prefetch(row + 1, dim);
-            let part = frame.load(simd, data, row, dim);
-            let part = lanes.simd_lt((dims - dim) as f32).select(part, zero);
-            part.store_slice(output);
-            (norms, largest) = (part * part + norms, largest.max(part.abs()));
-        }
-        let norm = norms.reduce_sum();
+        frame.copy_row(simd, data, row, &mut values);
+        let (norm, largest) = size(simd, &values);
         let in_range = norm < TOO_FAR;
         if !in_range {
             values.fill(0.0);
         }
-        let step = (norm.sqrt() / LONGEST).max(largest.reduce_max() / 32_000.0).clamp(1e-15, 1e15);
-        let (mut residuals, mut squares) = (f32x16::splat(simd, 0.0), i32x16::splat(simd, 0));
-        for line in values.as_chunks::<LINE>().0 {
-            let mut whole = [i32x16::splat(simd, 0); 2];
-            for (half, whole) in whole.iter_mut().enumerate() {
-                let exact = f32x16::from_slice(simd, &line[16 * half..][..16]) * step.recip();
-                let rounded = exact.round_ties_even();
-                residuals += (exact - rounded) * (exact - rounded);
-                *whole = rounded.to_int();
-            }
-            let code = whole[0].saturating_narrow(whole[1]);
-            squares += code.pairwise_dot_product(code);
-            codes.lines.push(Line(code.to_array()));
-        }
+        let step = (norm.sqrt() / LONGEST).max(largest / 32_000.0).clamp(1e-15, 1e15);
+        let (residual, square) = round(simd, &values, step.recip(), &mut lines);
+        codes.lines.extend_from_slice(&lines);
         // The margins cover the rounding of the coordinates and of these sums.
-        let error = 1.01 * step * residuals.reduce_sum().sqrt() + 1e-6 * norm.sqrt() + 1e-15;
-        let norm = squares.reduce_sum() as f32 * step * step;
+        let error = 1.01 * step * residual.sqrt() + 1e-6 * norm.sqrt() + 1e-15;
+        let norm = square as f32 * step * step;
         codes.keys.push(Key { step, norm, error: if in_range { error } else { f32::INFINITY } });
     }
+}
+
+/// The squared length of `values`, and their largest magnitude.
+#[inline(always)]
+fn size<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
+    let (mut norms, mut largest) = ([f32x16::splat(simd, 0.0); 2], f32x16::splat(simd, 0.0));
+    for line in values.as_chunks::<LINE>().0 {
+        let (low, high) =
+            (f32x16::from_slice(simd, &line[..16]), f32x16::from_slice(simd, &line[16..]));
+        norms = [low.mul_add(low, norms[0]), high.mul_add(high, norms[1])];
+        largest = largest.max(low.abs().max(high.abs()));
+    }
+    ((norms[0] + norms[1]).reduce_sum(), largest.reduce_max())
+}
+
+/// Rounds `values` times `factor`. Returns the squared lengths of what was lost and of the code.
+#[inline(always)]
+fn round<S: Simd>(simd: S, values: &[f32], factor: f32, output: &mut [Line]) -> (f32, i32) {
+    let (mut residuals, mut squares) = ([f32x16::splat(simd, 0.0); 2], i32x16::splat(simd, 0));
+    for (line, output) in values.as_chunks::<LINE>().0.iter().zip(output) {
+        let mut whole = [i32x16::splat(simd, 0); 2];
+        for half in 0..2 {
+            let exact = f32x16::from_slice(simd, &line[16 * half..][..16]) * factor;
+            let rounded = exact.round_ties_even();
+            residuals[half] = (exact - rounded).mul_add(exact - rounded, residuals[half]);
+            whole[half] = rounded.to_int();
+        }
+        let code = whole[0].saturating_narrow(whole[1]);
+        squares += code.pairwise_dot_product(code);
+        code.store_slice(&mut output.0);
+    }
+    ((residuals[0] + residuals[1]).reduce_sum(), squares.reduce_sum())
 }
 
 #[simd]

@@ -3,11 +3,11 @@
 use fearless_simd::prelude::*;
 
 use super::screen::TOO_FAR;
-use super::{TILE_ROWS, squared_distance, widen};
+use super::{TILE_ROWS, prefetch, squared_distance, widen};
 use crate::data::with_values;
 use crate::{Data, Values};
 
-const SAMPLE: usize = 15;
+const SAMPLE: usize = 9;
 
 /// An origin and a power-of-two scale. A poor frame costs speed, never correctness.
 pub struct Frame {
@@ -19,18 +19,16 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Takes medians of a few rows, so that no outlier drags the frame away from the rest.
+    /// Takes medians of medians of a few rows, so that no outlier drags the frame away from the rest.
     pub fn of(data: &Data) -> Self {
-        let (count, dims) = (data.len().min(SAMPLE), data.dims());
-        let sample = data.gather((0..count).map(|i| (2 * i + 1) * data.len() / (2 * count)));
-        let mut origin = vec![0.0; dims];
+        let sample = data.gather((0..SAMPLE).map(|i| (2 * i + 1) * data.len() / (2 * SAMPLE)));
+        let (dims, rows): (_, [_; SAMPLE]) = (data.dims(), std::array::from_fn(|i| sample.row(i)));
+        let middle = |a: f64, b: f64, c: f64| a.min(b).max(a.max(b).min(c));
+        let third = |i: usize, dim: usize| middle(rows[i][dim], rows[i + 3][dim], rows[i + 6][dim]);
+        let median = |dim| middle(third(0, dim), third(1, dim), third(2, dim));
         // Centring sparse rows would fill them in.
-        let centred = if data.is_sparse() { 0 } else { dims };
-        let mut column = [0.0; SAMPLE];
-        for (dim, coordinate) in origin[..centred].iter_mut().enumerate() {
-            column.iter_mut().zip(sample.rows()).for_each(|(slot, row)| *slot = row[dim]);
-            *coordinate = *column[..count].select_nth_unstable_by(count / 2, f64::total_cmp).1;
-        }
+        let origin =
+            if data.is_sparse() { vec![0.0; dims] } else { (0..dims).map(median).collect() };
         let squares = sample.rows().map(|row| squared_distance(row, &origin));
         let mut squares: Vec<f64> = squares.filter(|&square| square > 0.0).collect();
         squares.sort_unstable_by(f64::total_cmp);
@@ -89,6 +87,36 @@ impl Frame {
         }
         let row_scale = data.row_scales().map(|scales| scales[row]);
         self.window(simd, dim).read(data.values(), start, row_scale, S::f32s::LEN)
+    }
+
+    /// Writes a row's coordinates, padded with zeros to whole vectors, and starts fetching the next.
+    #[inline(always)]
+    pub(super) fn copy_row<S: Simd>(&self, simd: S, data: &Data, row: usize, output: &mut [f32]) {
+        let (start, row_scale) = (row * self.dims, data.row_scales().map(|scales| scales[row]));
+        let used = &mut output[..self.dims.next_multiple_of(S::f32s::LEN)];
+        match (data.values(), row_scale) {
+            _ if start + used.len() > data.len() * self.dims => {
+                for (nth, part) in used.chunks_exact_mut(S::f32s::LEN).enumerate() {
+                    self.load(simd, data, row, nth * S::f32s::LEN).store_slice(part);
+                }
+            }
+            (Values::F32(all), None) => self.copy(simd, Values::F32(&all[start..]), None, used),
+            (Values::F32(all), Some(scale)) => {
+                self.copy(simd, Values::F32(&all[start..]), Some(scale), used)
+            }
+            (Values::F64(all), _) => self.copy(simd, Values::F64(&all[start..]), row_scale, used),
+        }
+        used[self.dims..].fill(0.0);
+    }
+
+    #[inline(always)]
+    fn copy<S: Simd>(&self, simd: S, values: Values, row_scale: Option<f64>, output: &mut [f32]) {
+        let width = S::f32s::LEN;
+        for (nth, part) in output.chunks_exact_mut(width).enumerate() {
+            let dim = nth * width;
+            with_values!(values, all => prefetch(all.as_ptr().wrapping_add(self.dims + dim)));
+            self.window(simd, dim).read(values, dim, row_scale, width).store_slice(part);
+        }
     }
 
     /// The way into this frame for one vector of coordinates, from `dim` on.

@@ -143,6 +143,11 @@ impl<'a> Space<'a> {
         self.weights.len()
     }
 
+    /// How many coordinates a point has; none for a precomputed matrix.
+    pub fn dims(&self) -> usize {
+        if self.metric == Metric::Precomputed { 0 } else { point_dims(self.metric, self.data) }
+    }
+
     pub fn level(&self) -> Level {
         self.level
     }

@@ -73,13 +73,15 @@ impl Plan {
 
     /// The plan that suits this shape and fits [`Data::memory_budget`]. One group's 8 bytes a row
     /// are never refused.
-    fn choose(data: &Data, k: usize) -> Self {
+    fn choose(data: &Data, k: usize, max_iter: usize) -> Self {
         let (dims, budget) = (data.dims(), data.memory_budget());
         if data.is_sparse() {
             return Self::Plain;
         }
         // Choosing pairs one by one pays when a row is slow to fetch, or has much work to skip.
+        // The rows must be coded first, which few passes with few centres do not repay.
         if Codes::suit(dims)
+            && k.saturating_mul(max_iter) >= 60
             && (dims >= 256 || k * dims >= 10_000)
             && Self::Elkan.bytes(data, k) <= budget
         {
@@ -141,7 +143,7 @@ pub fn attempt(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<
 }
 
 fn iterate(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<(Fit, usize)> {
-    let plan = Plan::choose(data, start.len());
+    let plan = Plan::choose(data, start.len(), stop.max_iter);
     let settled_shift = if stop.tol > 0.0 {
         let (_, variances) = survey::moments(ctx, &data.with_weights(None))?;
         stop.tol * variances.iter().sum::<f64>() / data.dims() as f64

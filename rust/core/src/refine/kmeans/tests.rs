@@ -136,6 +136,6 @@ fn plans_stay_inside_the_budget() {
     for (rows, dims, k) in [(1_000_000, 2, 1000), (200_000, 128, 100), (200_000, 128, 5000)] {
         let values = vec![0.0; rows * dims];
         let data = Data::new(Values::F32(&values), dims);
-        assert!(Plan::choose(&data, k).bytes(&data, k) <= data.memory_budget());
+        assert!(Plan::choose(&data, k, 300).bytes(&data, k) <= data.memory_budget());
     }
 }

@@ -113,15 +113,18 @@ impl<'a> Search<'a> {
             Reach::Home => 64 * k,
         };
         let exhaustive = reach == Reach::Anywhere && size >= n;
+        // In many dimensions, rows differ in how central they are by far more than a sample errs.
+        let steep = reach == Reach::Home && space.dims() >= 32;
+        let thinning = if steep { THINNING * THINNING } else { THINNING };
         while fields.iter().any(|field| field.len() > finalists) {
             let sample =
                 (size < n).then(|| state.sample(ctx, size, self.rng.random())).transpose()?;
             self.heat(sample.as_ref().unwrap_or(state), reach, &mut fields, finalists)?;
             ctx.map(fields.iter_mut().zip(&state.clusters), 10 * n, |(field, cluster)| {
-                let last_heat = size >= n || field.len() < 2 * THINNING * finalists;
+                let last_heat = size >= n || field.len() < 2 * thinning * finalists;
                 keep_best(
                     field,
-                    if last_heat { finalists } else { field.len() / THINNING },
+                    if last_heat { finalists } else { field.len() / thinning },
                     cluster.medoid,
                 );
             })?;

@@ -29,7 +29,7 @@ impl Selection {
 
     /// Empties the list and makes room for `rows` rows.
     fn reset(&mut self, rows: usize) {
-        self.offsets.resize(rows + TILE_ROWS, 0);
+        self.offsets.resize(self.offsets.len().max(rows + TILE_ROWS), 0);
         self.len = 0;
     }
 

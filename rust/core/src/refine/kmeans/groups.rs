@@ -1,6 +1,8 @@
 //! One lower bound a row for each group of nearby centres (Yinyang k-means, Ding and others, 2015;
 //! with one group, Hamerly's method). Rows in doubt are packed into tiles, group by group.
 
+use std::cell::Cell;
+
 use super::{Changes, Move, Pass, Strategy};
 use crate::kernels::bounds::{Selection, look_up, loosen, motion, select_at_most};
 use crate::kernels::{Level, Scan, Screen, TILE_ROWS, dot, set_bits, squared_distance};
@@ -98,10 +100,19 @@ impl Strategy for Groups {
         self.shards.resize_with(labels.len().div_ceil(pass.shard_rows), Bounds::default);
         let shards = self.shards.iter_mut().zip(labels.chunks_mut(pass.shard_rows)).enumerate();
         ctx.map(shards, pass.cost, |(index, (bounds, labels))| {
-            let (base, scan, changes) =
-                (index * pass.shard_rows, Scan::default(), Changes::default());
-            Shard { pass, layout, screen, level, base, bounds, labels, scan, changes }
-                .assign(&motions, &group_drift)
+            let Scratch { scan, mut own, mut doubtful } = SCRATCH.take();
+            let (base, changes) = (index * pass.shard_rows, Changes::default());
+            let mut shard =
+                Shard { pass, layout, screen, level, base, bounds, labels, scan, changes };
+            if pass.drift.is_none() {
+                shard.begin();
+            } else {
+                own.resize(shard.bounds.upper.len(), 0.0);
+                look_up(level, &motions, shard.labels, &mut own);
+                shard.follow(&own, &group_drift, &mut doubtful);
+            }
+            SCRATCH.set(Scratch { scan: shard.scan, own, doubtful });
+            shard.changes
         })
     }
 
@@ -118,6 +129,18 @@ struct Bounds {
     upper: Vec<f32>,
     /// For each group, a column below each row's distances to its centres, the row's own aside.
     lower: Vec<f32>,
+}
+
+/// Buffers that each thread keeps. In a late pass, making them would be a good part of the work.
+#[derive(Default)]
+struct Scratch {
+    scan: Scan,
+    own: Vec<f32>,
+    doubtful: Selection,
+}
+
+thread_local! {
+    static SCRATCH: Cell<Scratch> = Cell::default();
 }
 
 /// The best centre seen so far for a row in doubt.
@@ -143,32 +166,32 @@ struct Shard<'a> {
 }
 
 impl Shard<'_> {
-    fn assign(mut self, motions: &[f32], group_drift: &[f32]) -> Changes {
-        let (rows, groups, dims) = (self.labels.len(), self.layout.count, self.pass.data.dims());
-        let stride = rows.next_multiple_of(TILE_ROWS);
-        let full_cost = Screen::row_cost(dims, self.layout.order.len());
-        if self.pass.drift.is_none() {
-            self.bounds.lower = vec![0.0; stride * groups];
-            // The padding must never look doubtful, however far its bounds are loosened.
-            self.bounds.upper = vec![f32::NAN; stride];
-            self.scan_all(&(0..rows as u32).collect::<Vec<_>>());
-            return Changes { moves: Vec::new(), cost: rows * full_cost, ..self.changes };
-        }
-        let (mut own, mut doubtful) = (vec![0.0; stride], Selection::default());
-        look_up(self.level, motions, self.labels, &mut own);
-        let bounds = (&mut self.bounds.upper[..], &mut self.bounds.lower[..]);
-        let pairs = loosen(self.level, bounds, &own, group_drift, &mut doubtful);
-        let doubtful = doubtful.offsets();
+    fn begin(&mut self) {
+        let (rows, stride) = (self.labels.len(), self.labels.len().next_multiple_of(TILE_ROWS));
+        self.bounds.lower = vec![0.0; stride * self.layout.count];
+        // The padding must never look doubtful, however far its bounds are loosened.
+        self.bounds.upper = vec![f32::NAN; stride];
+        self.scan_all(&(0..rows as u32).collect::<Vec<_>>());
+        self.changes.cost = rows * self.row_cost(self.layout.order.len());
+    }
 
-        let all_cost = doubtful.len() * (full_cost + groups);
-        let group_cost =
-            (doubtful.len() + pairs) / 2 * (4 + Screen::row_cost(dims, self.layout.size));
+    /// Brings the labels up to date, given the [`motion`] of each row's centre.
+    fn follow(&mut self, motions: &[f32], group_drift: &[f32], doubtful: &mut Selection) {
+        let bounds = (&mut self.bounds.upper[..], &mut self.bounds.lower[..]);
+        let pairs = loosen(self.level, bounds, motions, group_drift, doubtful);
+        let (doubtful, groups) = (doubtful.offsets(), self.layout.count);
+        let all_cost = doubtful.len() * (self.row_cost(self.layout.order.len()) + groups);
+        let group_cost = (doubtful.len() + pairs) / 2 * (4 + self.row_cost(self.layout.size));
         if groups == 1 || all_cost <= group_cost {
             self.scan_all(doubtful);
         } else {
             self.scan_by_group(doubtful);
         }
-        Changes { cost: rows * (4 + groups) / 8 + all_cost.min(group_cost), ..self.changes }
+        self.changes.cost = self.labels.len() * (4 + groups) / 8 + all_cost.min(group_cost);
+    }
+
+    fn row_cost(&self, centers: usize) -> usize {
+        Screen::row_cost(self.pass.data.dims(), centers)
     }
 
     /// Measures the rows against every centre.

@@ -87,12 +87,16 @@ fn sample_cells(
     let (total_weight, total_error) = (cells.sizes.iter().sum::<f64>(), cells.inertia());
     let cell_of = |row: usize| cells.labels[row] as usize;
     // Half the draws go by weight, a quarter evenly to the cells, and a quarter by error.
+    let quarter = size as f64 / 4.0;
+    let (by_weight, per_error) =
+        if total_error > 0.0 { (2.0, quarter / total_error) } else { (3.0, 0.0) };
+    let rate = |weight: &f64| {
+        quarter * (by_weight / total_weight + 1.0 / (weight * cells.sizes.len() as f64))
+    };
+    let per_weight: Vec<f64> = cells.sizes.iter().map(rate).collect();
     let chance = |row: usize| {
-        let (cell, weight) = (cell_of(row), data.weight(row));
-        let error = weight * data.squared_distance(row, cells.centers.row(cell));
-        let by_error = if total_error > 0.0 { error / total_error } else { weight / total_weight };
-        let by_cell = weight / cells.sizes[cell] / cells.sizes.len() as f64;
-        (size as f64 * (2.0 * weight / total_weight + by_cell + by_error) / 4.0).min(1.0)
+        let square = data.squared_distance(row, cells.centers.row(cell_of(row)));
+        (data.weight(row) * (per_weight[cell_of(row)] + square * per_error)).min(1.0)
     };
     let seed: u64 = rng.random();
     let parts = ctx.map_rows(data.len(), 4 + data.row_cost(), |rows| {

@@ -34,7 +34,7 @@ def pso_ga(
     ----------
     particles : the size of the swarm. By default 6, 12 or 24, by effort.
     max_rounds, patience : stop after this many rounds, or this many in a row without progress (by
-        default 4, 10 or 30).
+        default 4, 10 or 30, and fewer for under 20 clusters).
     inertia, cognitive, social : the paper's w, c1 and c2: how much of its velocity a particle
         keeps, and how hard its own best and the swarm's best pull it.
     reduction : merge static rows.
@@ -47,7 +47,9 @@ def pso_ga(
     mutation : the chance that a child has a centre moved.
     """
     particles = _PARTICLES[problem.effort] if particles is None else particles
-    patience = _PATIENCE[problem.effort] if patience is None else patience
+    if patience is None:
+        # Among few centres there are few mutations to try.
+        patience = max(3, _PATIENCE[problem.effort] * min(problem.k, 20) // 20)
     options = {
         "particles": checks.integer("particles", particles, least=2, most=2**62),
         "max_rounds": checks.integer("max_rounds", max_rounds),

@@ -11,7 +11,7 @@ use crate::job::Job;
 
 fn sample_size(problem: &Job, asked: Option<usize>, k: Option<usize>) -> PyResult<usize> {
     let dims = problem.dataset.get().shape.1;
-    Ok(asked.unwrap_or(Field::usual_size(dims, k.unwrap_or(1), problem.effort()?)))
+    Ok(asked.unwrap_or(Field::usual_size(dims, k, problem.effort()?)))
 }
 
 #[pyfunction]

@@ -5,13 +5,13 @@ use crate::structure::group::{Group, centers};
 use crate::structure::indices::{Indices, Judge};
 use crate::structure::ladder::{join_weakest, last_valley, split_widest};
 use crate::structure::sample::Sample;
-use crate::structure::valley::SIGNIFICANT;
-use crate::structure::{discover, pieces_around};
+use crate::structure::valley::{CERTAIN, SIGNIFICANT};
+use crate::structure::{discover, pieces_around, with_mixtures};
 use crate::{Context, Data, Matrix, Result, Rng};
 
 /// How many candidates are reported on each side of the choice.
 const SIDE: usize = 3;
-/// From this silhouette, clusters are distinct even if only the mixture can tell them apart.
+/// From this silhouette, clusters are distinct even if no valley between them is certain.
 const DISTINCT: f64 = 0.5;
 /// The strength of a valley that is far from proof, but more than most cuts of one cluster show.
 const HINT: f64 = 1.5;
@@ -64,14 +64,16 @@ impl Candidate {
 }
 
 pub fn auto(ctx: &Context, data: &Data, rng: &mut Rng) -> Result<Choice> {
-    let (sample, found) = Sample::grow(&ctx.part(0.0, 0.7), data, rng, |ctx, sample, rng| {
-        let labels = cut(&ctx.quiet(), &sample.all, 3 * sample.all.len().isqrt() / 2, rng)?;
-        let cut = |ctx: &Context, group: &Group, rng: &mut Rng| {
-            cut(ctx, group, (group.len().isqrt() / 3).min(32), rng)
-        };
-        let found = discover(ctx, &sample.all, &labels, &cut, rng)?;
-        Ok((found.groups.len(), found))
-    })?;
+    let (sample, found) =
+        Sample::grow(&ctx.part(0.0, 0.7), data, None, rng, |ctx, sample, rng| {
+            let labels = cut(&ctx.quiet(), &sample.all, 3 * sample.all.len().isqrt() / 2, rng)?;
+            let cut = |ctx: &Context, group: &Group, rng: &mut Rng| {
+                cut(ctx, group, (group.len().isqrt() / 3).min(32), rng)
+            };
+            let groups = discover(ctx, &sample.all, &labels, &cut, rng)?;
+            let found = with_mixtures(&ctx.quiet(), groups, rng)?;
+            Ok((found.groups.len(), found))
+        })?;
     let (k, judge) = (found.groups.len(), Judge::new(&found.groups, rng));
     let (valleys, indices) = around(&ctx.quiet(), &judge, &found.groups)?;
     let chosen = k - indices[0].k;
@@ -96,10 +98,12 @@ pub fn auto(ctx: &Context, data: &Data, rng: &mut Rng) -> Result<Choice> {
         let candidates = segments.tried.iter().map(candidate).collect();
         return Ok(choice(&segments.groups, (Structure::Weak, Basis::Silhouette), candidates));
     }
+    let is_distinct = indices[chosen].silhouette >= DISTINCT;
     let verdict = match found.mixture_gain {
         _ if k == 1 => (Structure::None, Basis::Valleys),
+        None if !is_distinct && valleys[chosen] < CERTAIN => (Structure::Weak, Basis::Valleys),
         None => (Structure::Clear, Basis::Valleys),
-        Some(_) if indices[chosen].silhouette < DISTINCT => (Structure::Weak, Basis::Mixture),
+        Some(_) if !is_distinct => (Structure::Weak, Basis::Mixture),
         Some(_) => (Structure::Clear, Basis::Mixture),
     };
     let scores = scores(&valleys, chosen, found.mixture_gain);

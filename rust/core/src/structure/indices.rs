@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::group::{Group, centers, mean};
@@ -13,7 +14,7 @@ use super::shape::Shape;
 use crate::kernels::squared_distance;
 use crate::partition::Objective;
 use crate::refine::search::search;
-use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
+use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng, sampling};
 
 /// Below this silhouette, clusters overlap.
 const OVERLAPPING: f64 = 0.35;
@@ -26,6 +27,9 @@ const SWEEP: usize = 30;
 const HANDY: usize = 16;
 /// Past `SWEEP`, it ends after this many in a row that score no better.
 const PATIENCE: usize = 3;
+/// This many of the best are searched again with care, unless rows are long.
+const FINALISTS: usize = 6;
+const MOST_CAREFUL_DIMS: usize = 128;
 const JUDGED_ROWS: usize = 3000;
 
 #[derive(Debug, Clone, Copy)]
@@ -46,6 +50,16 @@ pub struct Segmentation {
     pub groups: Vec<Group>,
     /// Every k that was tried, rising.
     pub tried: Vec<Indices>,
+}
+
+/// One k of a sweep.
+struct Rung {
+    indices: Indices,
+    centers: Matrix,
+}
+
+fn leader(rungs: &[Rung]) -> Option<&Rung> {
+    rungs.iter().max_by(|a, b| a.indices.score().total_cmp(&b.indices.score()))
 }
 
 /// Scores centres on some rows of the groups, outliers left out.
@@ -95,39 +109,59 @@ impl Judge {
         if !is_unclear {
             return Ok(None);
         }
-        let (found, mut tried, mut best) = (k.max(2), Vec::new(), None::<(Indices, Matrix)>);
+        let found = k.max(2);
         let most = if is_untestable { data.len() / 3 } else { (data.len() / 2).isqrt() };
         let last = (found + SWEEP).min(most.max(found)).min(data.len());
-        // Dozens of valleys may only mean that the data is grainy, so handy counts are tried too.
-        let counts = (found.min(HANDY)..=last).filter(|&k| k <= SWEEP || k >= found);
-        let effort = if data.dims() > 128 { Effort::Fast } else { Effort::Balanced };
-        for k in counts {
-            ctx.report(tried.len(), 2 * SWEEP)?;
-            let leader = best.as_ref().map_or(0, |best| best.0.k);
-            if k > SWEEP.max(found).max(leader + PATIENCE) {
-                break;
-            }
-            let centers = search(&inner, &data, k, None, effort, rng)?;
-            if centers.len() < k {
-                break;
-            }
-            // Rounded values may have too few levels for this many clusters.
-            if sample.is_rounded() && BTreeSet::from_iter(sample.label(&inner, &centers)?).len() < k
-            {
-                break;
-            }
-            let indices = self.indices(&inner, centers.clone())?;
-            if best.as_ref().is_none_or(|best| indices.score() > best.0.score()) {
-                best = Some((indices, centers));
-            }
-            tried.push(indices);
-        }
-        let Some((_, centers)) = best.filter(|best| !is_untestable || best.0.silhouette >= STRONG)
+        let rungs = self.sweep(ctx, sample, found, last, rng)?;
+        let Some(best) =
+            leader(&rungs).filter(|best| !is_untestable || best.indices.silhouette >= STRONG)
         else {
             return Ok(None);
         };
-        let labels = sample.label(&inner, &centers)?;
-        Ok(Some(Segmentation { groups: all.split(&labels), tried }))
+        let groups = all.split(&sample.label(&inner, &best.centers)?);
+        Ok(Some(Segmentation { groups, tried: rungs.iter().map(|rung| rung.indices).collect() }))
+    }
+
+    /// Segmentations for rising k up to `last`, where valleys gave `found`. All are searched roughly,
+    /// and the likeliest again with care.
+    fn sweep(
+        &self,
+        ctx: &Context,
+        sample: &Sample,
+        found: usize,
+        last: usize,
+        rng: &mut Rng,
+    ) -> Result<Vec<Rung>> {
+        let (data, inner, seed) = (self.as_data(), ctx.quiet(), rng.random::<u64>());
+        let climb = |counts: Vec<usize>, effort| -> Result<Vec<Rung>> {
+            let cost = 20 * counts.len() * data.len() * data.row_cost();
+            let rungs = ctx.map(counts, cost, |k| {
+                let centers =
+                    search(&inner, &data, k, None, effort, &mut sampling::rng(seed ^ k as u64))?;
+                // Rounded values may have too few levels for this many clusters.
+                let is_filled = !sample.is_rounded()
+                    || BTreeSet::from_iter(sample.label(&inner, &centers)?).len() == k;
+                let indices = self.indices(&inner, centers.clone())?;
+                Ok((is_filled && indices.k == k).then_some(Rung { indices, centers }))
+            })?;
+            rungs.into_iter().map_while(Result::transpose).collect()
+        };
+        // Dozens of valleys may only mean that the data is grainy, so handy counts are tried too.
+        let (mut rungs, mut next, mut end) = (Vec::new(), found.min(HANDY), SWEEP.max(found));
+        while next <= end.min(last) {
+            let counts = (next..=end.min(last)).filter(|&k| k <= SWEEP || k >= found);
+            rungs.extend(climb(counts.collect(), Effort::Fast)?);
+            (next, end) = (end + 1, leader(&rungs).map_or(0, |best| best.indices.k + PATIENCE));
+        }
+        ctx.report(1, 2)?;
+        if data.dims() <= MOST_CAREFUL_DIMS {
+            rungs.sort_by(|a, b| b.indices.score().total_cmp(&a.indices.score()));
+            let finalists = rungs.iter().take(FINALISTS).map(|rung| rung.indices.k).collect();
+            let careful = climb(finalists, Effort::Balanced)?;
+            rungs.splice(..careful.len(), careful);
+            rungs.sort_by_key(|rung| rung.indices.k);
+        }
+        Ok(rungs)
     }
 
     /// Whether a few centres explain clearly more of the rows than they do once each column is

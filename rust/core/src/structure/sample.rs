@@ -4,6 +4,7 @@
 use rand::RngExt;
 
 use super::group::{Group, mean};
+use super::lattice::{Lattice, MOST_SPIKES, mix};
 use crate::direction::fit_center;
 use crate::kernels::{Frame, squared_distance};
 use crate::nearest::nearest;
@@ -12,15 +13,13 @@ use crate::{Context, Data, Matrix, Result, Rng, sampling};
 
 /// Fewer rows than this to a cluster leave shallow valleys unseen.
 const ROWS_PER_CLUSTER: usize = 200;
-/// Up to this many distinct rows, each repeated, are taken as they are: as spikes.
-const MOST_SPIKES: usize = 32;
-/// A column with few ties among this many rows is not searched for a lattice.
-const GLANCE: usize = 256;
 
 pub struct Sample {
     summary: Summary,
     frame: Frame,
     is_rounded: bool,
+    /// Each column's [`Lattice::shrink`], which applies on top of [`Self::scale`].
+    pub shrinks: Vec<f64>,
     /// Every row, in the coordinates of `frame`, with weights that average about one.
     pub all: Group,
 }
@@ -30,19 +29,25 @@ pub fn usual_size(data: &Data) -> usize {
     if data.dims() <= 32 { 24_000 } else { (10_000_000 / data.dims()).clamp(2000, 12_000) }
 }
 
+/// Fewer rows do when the number of clusters is known, since no doubtful valley decides it.
+fn size_for(data: &Data, k: usize) -> usize {
+    (ROWS_PER_CLUSTER * k).max(2000).min(usual_size(data))
+}
+
 impl Sample {
-    /// Runs `search`, which returns a count of clusters with its result, on a sample of the usual
-    /// size. If that has few rows to a cluster, runs it again on a larger one.
+    /// Runs `search`, which returns a count of clusters with its result, on a sample that suits `k`
+    /// if that is known. If the usual size has few rows to a cluster, runs it again on more.
     pub fn grow<T>(
         ctx: &Context,
         data: &Data,
+        k: Option<usize>,
         rng: &mut Rng,
         search: impl Fn(&Context, &Self, &mut Rng) -> Result<(usize, T)>,
     ) -> Result<(Self, T)> {
-        let size = usual_size(data);
+        let size = k.map_or(usual_size(data), |k| size_for(data, k));
         let sample = Self::draw(ctx, data, size, rng)?;
         let (count, found) = search(ctx, &sample, rng)?;
-        if data.len() <= size || count * ROWS_PER_CLUSTER <= size {
+        if data.len() <= size || k.map_or(count, |k| k.min(count)) * ROWS_PER_CLUSTER <= size {
             return Ok((sample, found));
         }
         let sample = Self::draw(ctx, data, 4 * size, rng)?;
@@ -54,8 +59,8 @@ impl Sample {
         let summary = summary::sample(&ctx.quiet(), data, size, rng)?;
         let hashed = hashed_rows(ctx, &summary.points)?;
         let copies: Vec<_> = hashed.chunk_by(|a, b| a.0 == b.0).collect();
-        let steps = lattice_steps(ctx, &summary.points, copies.len())?;
-        let is_rounded = steps.iter().any(Option::is_some);
+        let lattices = Lattice::find(ctx, &summary.points, copies.len())?;
+        let is_rounded = !lattices.is_empty();
         let are_spikes = copies.len() <= MOST_SPIKES;
         let (members, mut weights): (Vec<_>, Vec<_>) = if is_rounded || are_spikes {
             summary.weights.iter().copied().enumerate().unzip()
@@ -70,20 +75,19 @@ impl Sample {
         let frame = Frame::of(&summary.as_data());
         let mut points = summary.points.select(members.iter().copied());
         let seed: u64 = rng.random();
-        let mut spreaders: Vec<_> = (steps.iter().enumerate())
-            .filter_map(|(dim, step)| {
-                step.map(|(step, tag)| (dim, step, sampling::rng(seed ^ tag)))
-            })
-            .collect();
+        let mut generators: Vec<_> =
+            lattices.iter().map(|column| sampling::rng(seed ^ column.tag)).collect();
+        let mut shrinks = vec![1.0; points.dims()];
+        lattices.iter().for_each(|column| shrinks[column.dim] = column.shrink);
         for point in points.rows_mut() {
             point.iter_mut().zip(frame.origin()).for_each(|(v, o)| *v = (*v - o) * frame.scale());
-            for (dim, step, rng) in &mut spreaders {
-                // A triangle joins the levels by ramps. Steps would have dips at their corners.
-                point[*dim] += (rng.random::<f64>() - rng.random::<f64>()) * *step * frame.scale();
+            for (column, rng) in lattices.iter().zip(&mut generators) {
+                point[column.dim] += column.offset(rng) * frame.scale();
+                point[column.dim] *= column.shrink;
             }
         }
         let all = Group::new(members, points, weights);
-        Ok(Self { summary, frame, is_rounded, all })
+        Ok(Self { summary, frame, is_rounded, shrinks, all })
     }
 
     /// The sample's units per unit of the data.
@@ -92,20 +96,22 @@ impl Sample {
     }
 
     /// Points of the data's space in the sample's coordinates.
-    pub fn to_sample(&self, mut points: Matrix) -> Matrix {
-        for point in points.rows_mut() {
-            point
-                .iter_mut()
-                .zip(self.frame.origin())
-                .for_each(|(v, o)| *v = (*v - o) * self.scale());
-        }
-        points
+    pub fn to_sample(&self, points: Matrix) -> Matrix {
+        self.convert(points, |value, origin, scale| (value - origin) * scale)
     }
 
     /// The reverse of [`Self::to_sample`].
-    pub fn to_data(&self, mut points: Matrix) -> Matrix {
+    pub fn to_data(&self, points: Matrix) -> Matrix {
+        self.convert(points, |value, origin, scale| value / scale + origin)
+    }
+
+    fn convert(&self, mut points: Matrix, convert: impl Fn(f64, f64, f64) -> f64) -> Matrix {
         for point in points.rows_mut() {
-            point.iter_mut().zip(self.frame.origin()).for_each(|(v, o)| *v = *v / self.scale() + o);
+            for ((value, &origin), shrink) in
+                point.iter_mut().zip(self.frame.origin()).zip(&self.shrinks)
+            {
+                *value = convert(*value, origin, self.scale() * shrink);
+            }
         }
         points
     }
@@ -167,11 +173,6 @@ impl Sample {
     }
 }
 
-/// Folds a value into a hash. Adding zero makes the two zeros one.
-fn mix(hash: u64, value: f64) -> u64 {
-    (hash ^ (value + 0.0).to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29)
-}
-
 /// Each row's hash and position, sorted so that copies are together.
 fn hashed_rows(ctx: &Context, points: &Matrix) -> Result<Vec<(u64, usize)>> {
     let mut keyed = vec![(0, 0); points.len()];
@@ -201,37 +202,4 @@ fn thin(copies: &[&[(u64, usize)]], weights: &[f64]) -> Vec<(usize, f64)> {
     }
     kept.sort_unstable_by_key(|&(row, _)| row);
     kept
-}
-
-/// For each column of rounded values, its step and a tag that a repeat of the column shares.
-///
-/// Spreading each value over its step keeps the gaps between levels from passing for valleys.
-fn lattice_steps(
-    ctx: &Context,
-    points: &Matrix,
-    distinct: usize,
-) -> Result<Vec<Option<(f64, u64)>>> {
-    let levels = |dim: usize, stride: usize| {
-        let mut values: Vec<f64> = points.rows().step_by(stride).map(|row| row[dim]).collect();
-        let count = values.len();
-        values.sort_unstable_by(f64::total_cmp);
-        values.dedup();
-        (20 * values.len() < 19 * count, values)
-    };
-    ctx.map(0..points.dims(), points.dims() * 10 * GLANCE, |dim| {
-        levels(dim, points.len().div_ceil(GLANCE)).0.then_some(())?;
-        let (_, levels) = levels(dim, 1);
-        let mut gaps: Vec<f64> = levels.windows(2).map(|pair| pair[1] - pair[0]).collect();
-        gaps.sort_unstable_by(f64::total_cmp);
-        let step = *gaps.get(gaps.len().checked_sub(1)? / 2)?;
-        let is_regular = (levels.len() > 2 || distinct >= 8) && step < 1.5 * gaps[0];
-        // Ties that copies of whole rows explain say nothing about rounding.
-        let is_rounded = if distinct <= MOST_SPIKES {
-            is_regular && (levels.len() < distinct || points.dims() == 1)
-        } else {
-            is_regular || 3 * levels.len() <= distinct
-        };
-        let tag = |hash, row: &[f64]| mix(hash, ((row[dim] - levels[0]) / step).round());
-        is_rounded.then(|| (step, points.rows().fold(1, tag)))
-    })
 }

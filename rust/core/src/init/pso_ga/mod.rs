@@ -56,7 +56,7 @@ pub struct Settings {
 /// How many clumps trace the boundaries of `k` clusters, or fewer if a pass over them would be slow.
 pub fn usual_summary_size(dims: usize, k: usize, effort: Effort) -> usize {
     const PASS_COST: usize = 2_000_000;
-    let traced = (k * (30 + 10 * dims.min(7))).max(1000);
+    let traced = (k * (30 + 10 * dims.min(7))).max(500);
     let size = traced.min(PASS_COST / Screen::row_cost(dims, k)).max(16 * k);
     match effort {
         Effort::Fast => size / 2,

@@ -20,7 +20,7 @@ use crate::structure::group::{self, Group};
 use crate::structure::indices::Judge;
 use crate::structure::ladder::{join_cheapest, split_widest};
 use crate::structure::sample::Sample;
-use crate::structure::{discover, pieces_around};
+use crate::structure::{discover, pieces_around, with_mixtures};
 use crate::{Context, Data, Matrix, Result, Rng};
 
 const MOST_PEAKS: usize = 400;
@@ -71,7 +71,7 @@ pub fn qho(
 ) -> Result<Outcome> {
     check_memory("this many walkers", 96.0 * options.walkers.unwrap_or(0) as f64)?;
     let (sample, (mut groups, walk)) =
-        Sample::grow(&ctx.part(0.0, 0.7), data, rng, |ctx, sample, rng| {
+        Sample::grow(&ctx.part(0.0, 0.7), data, k, rng, |ctx, sample, rng| {
             let [scale, sigma] =
                 [options.scale, options.sigma].map(|length| Some(length? * sample.scale()));
             let options = Options { scale, sigma, ..options };
@@ -79,7 +79,10 @@ pub fn qho(
             let rows = sample.all.len() as f64;
             let cells = (rows / 1.5).max(50.0 * rows.sqrt());
             let (walk, labels) = Walk::over(&ctx.quiet(), &sample.all, options, cells, rng)?;
-            let groups = discover(ctx, &sample.all, &labels, &cut, rng)?.groups;
+            let mut groups = discover(ctx, &sample.all, &labels, &cut, rng)?;
+            if k.is_none() {
+                groups = with_mixtures(&ctx.quiet(), groups, rng)?.groups;
+            }
             Ok((groups.len(), (groups, walk)))
         })?;
     if k.is_none() {
@@ -161,12 +164,18 @@ impl Walk {
     fn in_data_units(mut self, sample: &Sample) -> Self {
         let dims = self.peaks.dims();
         let mut origin = sample.to_data(Matrix::new(self.plane.origin, dims)).into_values();
-        // In one or two dimensions, the plane's coordinates are the data's own.
+        // In one or two dimensions, the plane's coordinates are the data's own, but for any shrink.
         let shift = if dims > 2 {
             [0.0; 2]
         } else {
-            place(&std::mem::replace(&mut origin, vec![0.0; dims]))
+            let shrunk: Vec<f64> =
+                origin.iter().zip(&sample.shrinks).map(|(o, by)| o * by).collect();
+            origin.fill(0.0);
+            place(&shrunk)
         };
+        for axis in self.plane.directions.rows_mut() {
+            axis.iter_mut().zip(&sample.shrinks).for_each(|(value, shrink)| *value *= shrink);
+        }
         self.plane.origin = origin;
         for place in self.starts.iter_mut().chain(&mut self.ends).chain([&mut self.grid.corner]) {
             *place = [0, 1].map(|axis| place[axis] / sample.scale() + shift[axis]);

@@ -37,7 +37,12 @@ def test_generated_sets(run, kind):
 
 @pytest.mark.parametrize(
     ("loader", "standardize", "least"),
-    [(load_digits, False, 0.60), (load_wine, True, 0.895), (load_breast_cancer, True, 0.65)],
+    [
+        (load_digits, False, 0.60),
+        (load_digits, True, 0.45),
+        (load_wine, True, 0.895),
+        (load_breast_cancer, True, 0.65),
+    ],
 )
 def test_real_classes_are_matched_as_well_as_by_a_silhouette_sweep(run, loader, standardize, least):
     X, classes = loader(return_X_y=True)
@@ -80,6 +85,37 @@ def test_a_far_outlier_gets_its_own_centre_and_spoils_no_other(run, k):
 )
 def test_a_lattice_is_not_taken_for_clusters(run, lattice):
     assert {run(lattice(np.random.default_rng(seed))).n_clusters for seed in range(5)} == {1}
+
+
+@pytest.mark.parametrize("share", [0.005, 0.05])
+def test_standardized_rare_flags_neither_hide_clusters_nor_add_any(run, share):
+    flags = np.random.default_rng(0).random((2000, 3)) < share
+    assert run(np.c_[blobs(6, 4, 2000), flags], standardize=True).n_clusters == 4
+
+
+def test_a_diffuse_cluster_beside_tight_ones_is_no_background(run):
+    rng = np.random.default_rng(0)
+    tight = np.repeat(20 * np.eye(6, 30), 300, axis=0) + rng.normal(size=(1800, 30))
+    diffuse = 40 * np.eye(30)[-1] + 7 * rng.normal(size=(300, 30))
+    assert run(np.vstack([tight, diffuse])).n_clusters == 7
+
+
+@pytest.mark.parametrize("extra", [lambda X: X[:, 0], lambda X: X.sum(axis=1)], ids=["copy", "sum"])
+def test_a_dependent_column_does_not_join_small_clusters(run, extra):
+    for seed in range(5):
+        X = np.random.default_rng(seed).normal(np.repeat(20 * np.eye(3), [14, 10, 6], axis=0))
+        assert run(np.c_[X, extra(X)]).n_clusters == 3
+
+
+def test_skewed_segments_among_noise_columns_are_not_cut_fine(run):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        segment = rng.choice(4, 3000, p=[0.45, 0.3, 0.18, 0.07])
+        age = rng.normal(np.array([27, 44, 66, 41])[segment], 5)
+        orders = rng.poisson(np.array([4, 15, 8, 40])[segment])
+        idle_days = rng.exponential(np.array([90, 25, 60, 10])[segment])
+        X = np.c_[age, orders, idle_days, rng.beta(2, 12, 3000), rng.normal(size=3000)]
+        assert 3 <= run(X, standardize=True).n_clusters <= 8
 
 
 @pytest.mark.parametrize(

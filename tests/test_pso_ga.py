@@ -72,9 +72,19 @@ def test_reduction_saves_most_distances_at_the_same_error():
     assert reduced.inertia <= full.inertia * 1.005
 
 
+@pytest.mark.parametrize("n", [20_000, 80_000])
+def test_the_work_is_bounded_where_the_particles_agree_on_nothing(n):
+    X = np.random.default_rng(0).normal(size=(n, 32))
+    result, details = fly(X, 20, {"max_rounds": 5})
+    assert details["active_rows"][0] < 2500
+    assert details["best_sse"][-1] == pytest.approx(result.inertia, rel=0.05)
+
+
 def test_a_smaller_spread_protects_more_rows():
     X, _ = grid(4, 300)
-    narrow, wide = (fly(X, 16, {"spread": b})[1]["active_rows"][1] for b in (1, 3))
+    narrow, wide = (
+        fly(X, 16, {"spread": b, "summary_size": len(X)})[1]["active_rows"][1] for b in (1, 3)
+    )
     assert narrow > 1.5 * wide
 
 

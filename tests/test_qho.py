@@ -103,3 +103,13 @@ def test_the_papers_parameters_are_obeyed():
 def test_bad_options_are_refused(options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         run(generate("plain", 0, n=500, d=2, k=3).X, **options)
+
+
+@pytest.mark.parametrize("d", [1, 4])
+def test_rows_fall_on_the_grid_beside_a_rare_flag(d):
+    rng = np.random.default_rng(0)
+    X = 50 + np.c_[rng.normal(size=(2000, d)), 10 * (rng.random(2000) < 0.03)]
+    details = qframe.run(X, init="qho").details["qho"]
+    places = (X - details["plane_origin"]) @ details["plane_axes"].T
+    low, high = details["grid_extent"].reshape(2, 2).T
+    assert ((places >= low) & (places <= high)).all(axis=1).mean() > 0.99

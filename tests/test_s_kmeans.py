@@ -137,3 +137,11 @@ def test_extreme_widths_and_weights_give_finite_details(init, sigma, metric):
     result = qframe.run(X, 4, init=init, refine=None, **settings)
     assert result.n_clusters == 4
     assert all(np.isfinite(value).all() for value in result.details[init].values())
+
+
+@pytest.mark.parametrize("init", ["s-kmeans", "data-mass"])
+def test_lone_rows_can_be_centres_when_clusters_are_tiny(init):
+    rng = np.random.default_rng(0)
+    places = 20.0 * np.indices((5, 6)).reshape(2, -1).T
+    X = rng.normal(np.repeat(places, np.tile([1, 2, 5], 10), axis=0))
+    assert qframe.run(X, 30, init=init).inertia < 4 * len(X)

@@ -15,6 +15,8 @@ use crate::{Context, Data, Effort, Matrix, Result, Rng, summary, survey};
 const REACH: f64 = 3.5;
 /// How many points are measured against all the others to learn the scale of the data.
 const PROBES: usize = 128;
+/// With fewer points than this to a cluster, some clusters are likely to be a point or two.
+const FEWEST_POINTS: usize = 6;
 
 /// Weighted points, no two alike, that stand for the rows.
 pub struct Field {
@@ -180,6 +182,11 @@ impl Field {
         let radii = self.probe(ctx, |_, near| near.radius(nth.max(1)))?;
         Ok(median(radii.into_iter().map(|radius| (radius, 1.0)))
             .max(f64::from(f32::MIN_POSITIVE).sqrt() / self.scale))
+    }
+
+    /// Whether `k` clusters have so few points each that a lone one is no outlier.
+    pub fn has_tiny_clusters(&self, k: usize) -> bool {
+        self.len() < FEWEST_POINTS * k
     }
 
     /// The weight of an average one of `k` clusters.

@@ -1,4 +1,4 @@
-//! How far each point stands from any denser one (Rodriguez and Laio, 2014).
+//! How far each point stands from any denser one, as in density peak clustering.
 
 use super::{Field, Near, Sums};
 use crate::kernels::squared_distance;
@@ -10,6 +10,8 @@ use crate::{Context, Matrix, Result};
 const FEWEST_ROWS: f64 = 3.0;
 /// A far group of more rows than this is a cluster, which the valley test can see.
 const MOST_STRAY_ROWS: f64 = 8.0;
+/// So is one of more than this share of an average cluster's weight.
+const MOST_STRAY_SHARE: f64 = 0.25;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Standing {
@@ -74,12 +76,14 @@ fn strays(
     standings: &[Standing],
     centers: &Matrix,
 ) -> Result<Vec<usize>> {
-    let limit = field.cluster_weight(centers.len()) * field.cluster_radius(ctx, centers.len())?;
+    let cluster_weight = field.cluster_weight(centers.len());
+    let limit = cluster_weight * field.cluster_radius(ctx, centers.len())?;
     let is_stray = |&point: &usize| {
         let Standing { distance, weight, rows, .. } = standings[point];
         let drags = |distance: f64| weight * distance > limit;
         let apart = |center| squared_distance(field.points.row(point), center).sqrt();
-        rows <= MOST_STRAY_ROWS && drags(distance) && centers.rows().map(apart).all(drags)
+        let is_slight = rows <= MOST_STRAY_ROWS && weight <= MOST_STRAY_SHARE * cluster_weight;
+        is_slight && drags(distance) && centers.rows().map(apart).all(drags)
     };
     let mut strays: Vec<usize> = (0..field.len()).filter(is_stray).collect();
     strays.sort_by(|&a, &b| standings[b].pull().total_cmp(&standings[a].pull()));

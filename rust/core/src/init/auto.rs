@@ -84,9 +84,10 @@ pub fn auto(ctx: &Context, data: &Data, rng: &mut Rng) -> Result<Choice> {
         Choice { centers, outliers, structure, basis, candidates }
     };
 
-    // A finer clustering casts doubt if the silhouette prefers it and it has a hint of a valley.
+    // A finer clustering casts doubt if the silhouette prefers it by far, or with a hint of a valley.
     let rivals = |at: usize| {
-        valleys[at] >= HINT && indices[at].silhouette > 1.05 * indices[chosen].silhouette
+        let lead = if valleys[at] >= HINT { 1.05 } else { 1.5 };
+        indices[at].silhouette > lead * indices[chosen].silhouette
     };
     let is_doubtful = k > 1 && (chosen + 1..indices.len()).any(rivals);
     let rest = ctx.part(0.7, 1.0);

@@ -77,8 +77,8 @@ pub fn data_mass(
     })
 }
 
-/// The `sigma` at which the masses, as shares of their total, have the least entropy (Wang, Gan,
-/// Li and Li, 2011), and so differ most.
+/// The `sigma` at which the masses, as shares of their total, have the least entropy, and so
+/// differ most.
 fn least_entropy(ctx: &Context, field: &Field, spacing: f64) -> Result<f64> {
     let high = field.cluster_radius(ctx, RESOLVED_CLUSTERS)?.max(spacing);
     let low = spacing / 2.0;
@@ -133,7 +133,9 @@ impl<'a> Graph<'a> {
     }
 
     fn exactly(&self, ctx: &Context, k: usize) -> Result<Matrix> {
-        let count = (3 * k + 8).min(self.leaders).max(k);
+        let eligible =
+            if self.field.has_tiny_clusters(k) { self.field.len() } else { self.leaders };
+        let count = (3 * k + 8).min(eligible).max(k);
         let cells = self.cells(ctx, count, SHIFTS / 2)?;
         let merged = |count: usize| {
             let mut centers = merge_down(ctx, cells.centers.clone(), cells.sizes.clone(), count)?;

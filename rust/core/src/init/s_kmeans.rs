@@ -17,8 +17,6 @@ const SIGMA_PER_RADIUS: f64 = 0.7;
 /// This share of the points, the thinnest, is passed over: a row far from all others has the
 /// lowest potential there is.
 const THIN_SHARE: f64 = 0.25;
-/// With fewer points than this to a cluster, some clusters are likely to be a point or two.
-const FEWEST_POINTS: usize = 6;
 /// Thresholds are tried in steps of this ratio, and this many that fit are compared by their
 /// error: the very largest tends to push the last centres out to the rims of their clusters.
 const SHRINK: f64 = 0.9;
@@ -76,16 +74,11 @@ pub fn s_kmeans(
     Ok(Start { centers, potential, sigma, threshold })
 }
 
-/// Whether `k` clusters have so few points each that a lone one is no outlier.
-fn are_tiny(field: &Field, k: usize) -> bool {
-    field.len() < FEWEST_POINTS * k
-}
-
 /// The weights by which walks are compared. A lone row counts for less the farther out it is, or
 /// its error would drown that of all the clusters.
 fn votes(field: &Field, standings: &[Standing], k: usize, radius: f64) -> Vec<f64> {
-    let vote = |(weight, standing): (&f64, &Standing)| match standing.leads() || are_tiny(field, k)
-    {
+    let all_count = field.has_tiny_clusters(k);
+    let vote = |(weight, standing): (&f64, &Standing)| match standing.leads() || all_count {
         true => *weight,
         false => weight * (radius / standing.distance).powi(2).clamp(f64::MIN_POSITIVE, 1.0),
     };
@@ -140,7 +133,7 @@ fn shortlists(field: &Field, standings: &[Standing], k: usize, radius: f64) -> V
     // A thin group stays if a centre does about as much good there as by halving a cluster.
     let worthwhile = field.cluster_weight(k) * radius * radius / (4 * field.points.dims()) as f64;
     let is_cluster = |standing: &Standing| standing.leads() && standing.pull() > worthwhile;
-    thin.retain(|&point| is_cluster(&standings[point]) || are_tiny(field, k));
+    thin.retain(|&point| is_cluster(&standings[point]) || field.has_tiny_clusters(k));
     let both = (!thin.is_empty()).then(|| [&dense[..], &thin].concat());
     [dense].into_iter().chain(both).collect()
 }

@@ -21,12 +21,16 @@ const OVERLAPPING: f64 = 0.35;
 /// No test has power on this few rows, so they are split if the silhouette is strong.
 const TOO_FEW: usize = 20;
 const STRONG: f64 = 0.7;
-/// A sweep goes at least to this k, and never more than this many past its start.
+/// A sweep of many rows goes at least to this k, and never more than this many past its start.
 const SWEEP: usize = 30;
-/// Finer segmentations are favoured up to this k.
+/// Twice the clusters must gain 3.5%, about what the silhouette varies by between searches.
+const TILT: f64 = 0.05;
+/// A sweep starts no higher than this k.
 const HANDY: usize = 16;
-/// Past `SWEEP`, it ends after this many in a row that score no better.
+/// Past its usual end, it stops after this many in a row that score no better.
 const PATIENCE: usize = 3;
+/// Nor does it go on to clusters of fewer rows than this.
+const FEWEST_ROWS: usize = 10;
 /// This many of the best are searched again with care, unless rows are long.
 const FINALISTS: usize = 6;
 const MOST_CAREFUL_DIMS: usize = 128;
@@ -40,9 +44,9 @@ pub struct Indices {
 }
 
 impl Indices {
-    /// The silhouette, tilted so that of two nearly equal segmentations the finer wins.
+    /// The silhouette, tilted so that of two nearly equal segmentations the simpler wins.
     pub fn score(&self) -> f64 {
-        self.silhouette * (self.k.min(HANDY) as f64).powf(0.1)
+        self.silhouette * (self.k as f64).powf(-TILT)
     }
 }
 
@@ -109,10 +113,11 @@ impl Judge {
         if !is_unclear {
             return Ok(None);
         }
-        let found = k.max(2);
-        let most = if is_untestable { data.len() / 3 } else { (data.len() / 2).isqrt() };
-        let last = (found + SWEEP).min(most.max(found)).min(data.len());
-        let rungs = self.sweep(ctx, sample, found, last, rng)?;
+        let (found, rows) = (k.max(2), data.len());
+        let usual = if is_untestable { rows / 3 } else { (rows / 2).isqrt() };
+        let [usual, most] = [usual.min(SWEEP), usual.max(rows / FEWEST_ROWS).min(found + SWEEP)]
+            .map(|k| k.max(found).min(rows));
+        let rungs = self.sweep(ctx, sample, found, [usual, most], rng)?;
         let Some(best) =
             leader(&rungs).filter(|best| !is_untestable || best.indices.silhouette >= STRONG)
         else {
@@ -122,14 +127,14 @@ impl Judge {
         Ok(Some(Segmentation { groups, tried: rungs.iter().map(|rung| rung.indices).collect() }))
     }
 
-    /// Segmentations for rising k up to `last`, where valleys gave `found`. All are searched roughly,
-    /// and the likeliest again with care.
+    /// Segmentations for rising k, where valleys gave `found`: up to `usual`, and on to `last` while
+    /// they improve. All are searched roughly, and the likeliest again with care.
     fn sweep(
         &self,
         ctx: &Context,
         sample: &Sample,
         found: usize,
-        last: usize,
+        [usual, last]: [usize; 2],
         rng: &mut Rng,
     ) -> Result<Vec<Rung>> {
         let (data, inner, seed) = (self.as_data(), ctx.quiet(), rng.random::<u64>());
@@ -147,7 +152,7 @@ impl Judge {
             rungs.into_iter().map_while(Result::transpose).collect()
         };
         // Dozens of valleys may only mean that the data is grainy, so handy counts are tried too.
-        let (mut rungs, mut next, mut end) = (Vec::new(), found.min(HANDY), SWEEP.max(found));
+        let (mut rungs, mut next, mut end) = (Vec::new(), found.min(HANDY), usual);
         while next <= end.min(last) {
             let counts = (next..=end.min(last)).filter(|&k| k <= SWEEP || k >= found);
             rungs.extend(climb(counts.collect(), Effort::Fast)?);

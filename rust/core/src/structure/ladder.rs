@@ -45,7 +45,7 @@ pub fn join_weakest(ctx: &Context, groups: &mut Vec<Group>) -> Result<f64> {
     Ok(strength)
 }
 
-/// Joins the two groups whose union adds least to the squared error (Ward, 1963).
+/// Joins the two groups whose union adds least to the squared error (Ward's criterion).
 pub fn join_cheapest(groups: &mut Vec<Group>) {
     let cost = |(a, b): (usize, usize)| {
         let (a, b) = (&groups[a], &groups[b]);

@@ -10,6 +10,8 @@ use crate::{Context, Matrix, Result};
 
 /// The most axes that get a length of their own.
 const MOST_AXES: usize = 8;
+/// Less than this share of the variance is rounding.
+const NO_VARIANCE: f64 = 1e-12;
 /// The charge for a coordinate: a little above Akaike's 1, since directions are searched for too.
 pub const PER_PARAMETER: f64 = 1.25;
 
@@ -23,7 +25,7 @@ pub struct Shape {
     pub weights: Vec<f64>,
     /// The effective number of rows.
     pub rows: f64,
-    /// The number of columns that vary.
+    /// The number of independent directions in which the rows vary.
     pub dims: f64,
     pub variances: Vec<f64>,
     /// The mean of `residuals`.
@@ -33,6 +35,11 @@ pub struct Shape {
 
 impl Shape {
     pub fn of(ctx: &Context, group: &Group) -> Result<Self> {
+        Self::within(ctx, group, f64::INFINITY)
+    }
+
+    /// The shape of a group that is known to span at most `most_dims` dimensions.
+    fn within(ctx: &Context, group: &Group, most_dims: f64) -> Result<Self> {
         let ranges = ranges(&group.points);
         let axes = Axes::of(ctx, &group.points, &group.weights, ranges.len().clamp(1, MOST_AXES))?;
         let coordinates = axes.project(&group.points);
@@ -48,8 +55,16 @@ impl Shape {
             weights.iter().enumerate().map(|(row, weight)| weight * value(row)).sum::<f64>() / rows
         };
         let variance = |axis: usize| average(&|row| coordinates.row(row)[axis].powi(2));
-        let variances = (0..coordinates.dims()).map(variance).collect();
-        let (residual, dims) = (average(&|row| residuals[row]), ranges.len() as f64);
+        let mut variances: Vec<f64> = (0..coordinates.dims()).map(variance).collect();
+        let (residual, mut dims) =
+            (average(&|row| residuals[row]), most_dims.min(ranges.len() as f64));
+        // A column that repeats or sums others adds no dimension, and no volume for a density to fill.
+        let least = NO_VARIANCE * (variances.iter().sum::<f64>() + residual);
+        let spanned = variances.iter().take_while(|&&variance| variance > least).count();
+        if residual <= least && spanned + 1 < group.len() {
+            dims = dims.min(spanned as f64);
+        }
+        variances.truncate((dims as usize).max(1));
         Ok(Self { axes, coordinates, residuals, weights, rows, dims, variances, residual, ranges })
     }
 
@@ -72,13 +87,14 @@ impl Shape {
             return f64::INFINITY;
         };
         let tails = |long| self.gaussian_score(long) + self.gain_from_tails(long);
-        let turned = ranges(&self.coordinates);
+        let mut turned = ranges(&self.coordinates);
+        turned.truncate(self.variances.len());
         let turning = PER_PARAMETER * self.dims * (self.dims - 1.0) / 2.0;
-        let turned_box =
-            (turned.len() == self.ranges.len()).then(|| self.box_score(&turned) - turning);
-        [tails(long), tails(0), self.box_score(&self.ranges)]
-            .into_iter()
-            .chain(turned_box)
+        let boxes = [(&self.ranges, 0.0), (&turned, turning)].into_iter();
+        boxes
+            .filter(|(sides, _)| sides.len() as f64 == self.dims)
+            .map(|(sides, charge)| self.box_score(sides) - charge)
+            .chain([tails(long), tails(0)])
             .fold(gaussian, f64::max)
     }
 
@@ -87,7 +103,7 @@ impl Shape {
         (self.variances[long..].iter().sum::<f64>() + self.residual) / (self.dims - long as f64)
     }
 
-    /// The score of a Gaussian with `long` axes of their own (Tipping and Bishop, 1999).
+    /// The score of a Gaussian with `long` axes of their own, as in probabilistic PCA.
     fn gaussian_score(&self, long: usize) -> f64 {
         let count = long as f64;
         let log_volume = self.variances[..long].iter().map(|variance| variance.ln()).sum::<f64>()
@@ -146,7 +162,7 @@ impl Shape {
     /// test valid under heavy tails.
     pub fn is_lopsided(&self, skewness: f64) -> bool {
         const SIGNIFICANT: f64 = 4.0;
-        let least = 1e-12 * self.total_variance();
+        let least = NO_VARIANCE * self.total_variance();
         let count = self.variances.iter().take(4).take_while(|&&variance| variance > least).count();
         let scales: Vec<f64> =
             self.variances.iter().map(|variance| variance.sqrt().recip()).collect();
@@ -174,7 +190,7 @@ pub fn gain_from_two(ctx: &Context, a: &Group, b: &Group) -> Result<f64> {
     let one = Shape::of(ctx, &both)?;
     let mut two = -PER_PARAMETER * (one.dims + 2.0);
     for part in [a, b] {
-        let (shape, share) = (Shape::of(ctx, &part)?, part.weight() / both.weight());
+        let (shape, share) = (Shape::within(ctx, &part, one.dims)?, part.weight() / both.weight());
         two += share * one.rows * (shape.best_score() / shape.rows + share.ln());
     }
     Ok(two - one.best_score())

@@ -16,8 +16,8 @@ pub const SIGNIFICANT: f64 = 3.2;
 pub const SUGGESTIVE: f64 = 2.4;
 /// The strength that chance does not reach even in thousands of tests.
 pub const CERTAIN: f64 = 4.5;
-/// Narrow windows have more places in which to stray by chance (Dümbgen and Spokoiny, 2001), so a
-/// peak and a valley are charged these multiples of the log of how narrow they are.
+/// Narrow windows have more places in which to stray by chance, so a peak
+/// and a valley are charged these multiples of the log of how narrow they are.
 const PEAK_CHARGE: f64 = 0.2;
 const VALLEY_CHARGE: f64 = 0.5;
 
@@ -107,7 +107,7 @@ impl Profile {
 }
 
 /// Compares two Poisson rates through square roots, which give the counts a constant variance
-/// (Anscombe, 1948). Unequal weights count for their effective number of rows (Kish, 1965).
+/// (the Anscombe transform). Unequal weights count for their effective number of rows.
 #[inline]
 fn contrast(peak: Window, valley: Window) -> f64 {
     let (high, low) = (peak.tally, valley.tally);

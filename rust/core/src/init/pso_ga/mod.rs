@@ -27,7 +27,7 @@ use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 /// Each particle is seeded from this many rows for each centre.
 const SEED_ROWS: usize = 8;
 /// From here one row hardly moves its centre, so Hartigan's serial moves gain nothing.
-const MANY_ROWS_A_CLUSTER: usize = 500;
+const MANY_ROWS_A_CLUSTER: usize = 2000;
 /// A round that lowers the best error by less than this share counts as idle.
 const PROGRESS: f64 = 1e-4;
 

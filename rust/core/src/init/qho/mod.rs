@@ -11,7 +11,7 @@ use rand::RngExt;
 use self::grid::place;
 pub use self::grid::{Grid, Place};
 use crate::error::check_memory;
-use crate::kernels::{dot, squared_distance};
+use crate::kernels::{dot, squared_norm};
 use crate::nearest::nearest;
 use crate::refine::kmeans::move_to_means;
 use crate::sampling::draw_rows;
@@ -225,11 +225,16 @@ fn find_noise(
         .collect();
     let mut noise = vec![false; data.len()];
     ctx.fill_rows(&mut noise, 1, 8 + 3 * data.row_cost(), |rows, noise| {
-        let mut point = vec![0.0; dims];
+        let (mut point, mut offsets) = (vec![0.0; dims], vec![0.0; dims]);
         for (row, is_noise) in rows.zip(noise) {
             data.copy_row(row, &mut point);
             let label = labels[row] as usize;
-            let is_far = squared_distance(&point, centers.row(label)) > limits[label];
+            for (((offset, value), center), by) in
+                offsets.iter_mut().zip(&point).zip(centers.row(label)).zip(&sample.shrinks)
+            {
+                *offset = (value - center) * by;
+            }
+            let is_far = squared_norm(&offsets) > limits[label];
             point.iter_mut().zip(&walk.plane.origin).for_each(|(value, origin)| *value -= origin);
             let mut place = [0.0; 2];
             place

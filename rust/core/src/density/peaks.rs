@@ -12,6 +12,9 @@ const FEWEST_ROWS: f64 = 3.0;
 const MOST_STRAY_ROWS: f64 = 8.0;
 /// So is one of more than this share of an average cluster's weight.
 const MOST_STRAY_SHARE: f64 = 0.25;
+/// The valley test takes memory for every pair of centres, and its sample has too few rows to judge
+/// more than this many. Beyond, one centre in fifty is taken to be spare.
+const MOST_TESTED: usize = 2000;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Standing {
@@ -98,7 +101,9 @@ pub fn affordable_strays(
     centers: &Matrix,
 ) -> Result<Vec<usize>> {
     let mut strays = strays(ctx, field, standings, centers)?;
-    if !strays.is_empty() {
+    if centers.len() > MOST_TESTED {
+        strays.truncate(centers.len() / 50);
+    } else if !strays.is_empty() {
         // The merge adds centres on far rows, which are not clusters.
         let merged = merge_inseparable(ctx, &field.as_data(), centers)?;
         let mut landmarks = centers.clone();

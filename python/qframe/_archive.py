@@ -31,7 +31,9 @@ def write(path: Path, document: Mapping[str, Any], arrays: Mapping[str, NDArray[
             member.file_size = array.nbytes
             portable = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
             with archive.open(member, "w") as stream:
-                npy.write_array(stream, portable, version=(1, 0), allow_pickle=False)
+                # `write_array` would copy the values on their way to any stream but a real file.
+                npy.write_array_header_1_0(stream, npy.header_data_from_array_1_0(portable))
+                stream.write(portable.data)
 
 
 class Reader:

@@ -8,11 +8,12 @@ from qframe import _checks, _input, _metrics, _native, _sparse
 from qframe._contract import Problem
 from qframe._finish import finish
 from qframe._input import read_only
-from qframe._model import Model, Scaling
+from qframe._model import Model
 from qframe._pipeline import Pipeline
 from qframe._progress import Progress
 from qframe._request import Request
 from qframe._result import Result, Training
+from qframe._scaling import Scaling, bulk_moments
 from qframe._types import Floats, Indices, Rows
 
 
@@ -109,9 +110,10 @@ def prepare(
             rows = np.ascontiguousarray(rows[:, kept])
         dataset = _native.Dataset(rows, weights, spherical, threads)
     if standardize:
+        unscaled = Problem(dataset, n_threads=threads)
         # Refuses a spread too small to square, which would pass for constant columns.
-        _native.distinct_rows(Problem(dataset, n_threads=threads), 2)
-        scaling = Scaling.fit(dataset, threads)
+        _native.distinct_rows(unscaled, 2)
+        scaling = Scaling.from_moments(*bulk_moments(unscaled))
         dataset = _native.Dataset(
             scaling.apply(rows, threads), weights, metric == "cosine", threads
         )

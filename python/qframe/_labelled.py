@@ -11,6 +11,7 @@ import numpy as np
 from qframe import _checks, _input, _native, _sparse
 from qframe._contract import MEAN_METRICS, Problem
 from qframe._model import Model
+from qframe._scaling import bulk_moments
 from qframe._types import Floats, Indices, Labels, Rows
 
 if TYPE_CHECKING:
@@ -101,13 +102,13 @@ class LabelledRows:
         return _native.spreads(self._problem, self.model.centers.copy(), self.labels)
 
     def moments(self) -> tuple[Floats, Floats, Floats]:
-        """The mean of each cluster, and the mean and variance of all rows."""
+        """The mean of each cluster, and the mean and variance of all rows but far cells."""
         rows, weights, labels = self.rows, self.weights, self.labels
         if weights is not None and not weights.all():
             kept = np.flatnonzero(weights)
             rows, weights, labels = _input.take(rows, kept, rows.dtype), weights[kept], labels[kept]
         problem = self._pose(rows, weights, "euclidean")
-        mean, variance = _native.moments(problem)
+        mean, variance = _native.moments(problem) if self.is_sparse else bulk_moments(problem)
         means = _native.means(problem, labels, np.tile(mean, (len(self.sizes), 1)))
         return means, mean, variance
 

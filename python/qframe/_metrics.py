@@ -1,17 +1,12 @@
 """What the metrics without a mean ask of the rows."""
 
-import re
-
 import numpy as np
 
-from qframe import _native
+from qframe import _names, _native
 from qframe._types import Floats, Indices, Rows
 
 # A precomputed distance may miss zero by this share of a typical one, as `1 - correlation` does.
 _ROUNDING = 1e-6
-_LATITUDE = {"lat", "latitude"}
-_LONGITUDE = {"lng", "lon", "long", "longitude"}
-_WORD_START = re.compile("(?<=[a-z])(?=[A-Z])")
 
 
 def check_rows(metric: str, rows: Rows, n_threads: int, *, fitting: bool) -> None:
@@ -73,8 +68,7 @@ def as_centers(distances: Rows, rows: Indices) -> Floats:
 
 def check_place_names(columns: tuple[str, ...]) -> None:
     """Refuse the order that maps use. Most longitudes would pass for latitudes."""
-    words = [set(re.findall("[a-z]+", _WORD_START.sub(" ", name).lower())) for name in columns]
-    if len(words) == 2 and words[0] & _LONGITUDE and words[1] & _LATITUDE:
+    if len(columns) == 2 and _names.is_longitude(columns[0]) and _names.is_latitude(columns[1]):
         raise ValueError(
             "the haversine metric takes latitude and then longitude, but the columns of X are "
             f"{columns[0]!r} and {columns[1]!r}; swap them"

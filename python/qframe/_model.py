@@ -10,36 +10,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from qframe import _checks, _input, _metrics, _native
-from qframe._contract import MEAN_METRICS, Problem
+from qframe._contract import MEAN_METRICS
+from qframe._scaling import Scaling
 from qframe._types import Floats, Labels, Rows
-
-
-@dataclass(frozen=True, eq=False)
-class Scaling:
-    """The change of units `(x - shift) / scale`."""
-
-    shift: Floats
-    scale: Floats
-
-    @classmethod
-    def fit(cls, dataset: _native.Dataset, n_threads: int) -> Scaling:
-        return cls.from_moments(*_native.moments(Problem(dataset, n_threads=n_threads)))
-
-    @classmethod
-    def from_moments(cls, means: Floats, variances: Floats) -> Scaling:
-        spread = np.sqrt(variances)
-        # Rounding alone must not blow a constant column up into a signal.
-        constant = spread <= 2 * np.finfo(float).eps * np.abs(means)
-        return cls(means, np.where(constant, 1.0, spread))
-
-    def apply(self, rows: Rows, n_threads: int) -> Rows:
-        problem = Problem(_native.Dataset(rows, None, False, n_threads), n_threads=n_threads)
-        scaled = _input.allocate(problem.shape, np.float64, like=rows)
-        _native.rescale(problem, self.shift, self.scale, scaled)
-        return scaled
-
-    def undo(self, points: Floats) -> Floats:
-        return points * self.scale + self.shift
 
 
 @dataclass(frozen=True, eq=False)

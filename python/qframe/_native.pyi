@@ -4,14 +4,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qframe._contract import Problem
-from qframe._types import Floats, Indices, Labels, Rows
+from qframe._types import Floats, Indices, Labels, Pivots, Rows, Shells
 
 __all__ = [
+    "FAR_CELL_GAP",
     "SIMD",
     "Centers",
     "Dataset",
     "Partition",
     "assign",
+    "bulks",
     "central_rows",
     "checked_centers",
     "data_mass",
@@ -28,13 +30,16 @@ __all__ = [
     "lloyd",
     "means",
     "measure",
+    "merge_shells",
     "moments",
     "nearest_rows",
+    "probe_rows",
     "pso_ga",
     "qho_centers",
     "rescale",
     "s_kmeans",
     "search_centers",
+    "shells",
     "silhouette",
     "sort_by_size",
     "spreads",
@@ -45,6 +50,7 @@ __all__ = [
     "worst_rows",
 ]
 
+FAR_CELL_GAP: float
 SIMD: str
 
 @final
@@ -90,6 +96,10 @@ def take_rows(problem: Problem, rows: Indices) -> Floats: ...
 def central_rows(problem: Problem, points: Floats, labels: Labels, count: int) -> Indices: ...
 def draw_rows(problem: Problem, count: int, seed: int) -> Indices: ...
 def moments(problem: Problem) -> tuple[Floats, Floats]: ...
+def probe_rows(problem: Problem, count: int) -> Floats: ...
+def shells(problem: Problem, pivots: Pivots) -> Shells: ...
+def merge_shells(shells: Shells) -> Shells: ...
+def bulks(shells: Shells) -> list[tuple[int, float, float]]: ...
 def rescale(problem: Problem, shift: Floats, scale: Floats, output: Rows) -> None: ...
 def summarize(
     problem: Problem, size: int, condense: bool, seed: int

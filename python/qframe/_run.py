@@ -46,7 +46,8 @@ def run(
         longitude in degrees, distances in kilometres) and "precomputed".
     sample_weight : shape (n,). A weight of 2 counts a row twice; rows of weight 0 get a label
         but affect nothing.
-    standardize : cluster on columns of mean 0 and variance 1. Centres stay in the units of `X`.
+    standardize : cluster on columns of mean 0 and variance 1, measured without any few isolated
+        far cells. Centres stay in the units of `X`.
     max_clusters : the most clusters that may be found.
     effort : "fast", "balanced" or "best".
     random_state : an integer, a NumPy generator, or None for a fresh seed.

@@ -14,8 +14,9 @@ from qframe import _archive
 from qframe._atomic import replacing
 from qframe._contract import METRICS
 from qframe._errors import warn
-from qframe._model import Model, Scaling
+from qframe._model import Model
 from qframe._result import Result, restore
+from qframe._scaling import Scaling
 from qframe._summary import ClusterSummary, Feature, Summary
 
 FORMAT = "qframe model"
@@ -152,12 +153,13 @@ def _refusing(message: str) -> Iterator[None]:
 
 
 def _get(record: Any, name: str, *types: type) -> Any:
-    if not isinstance(record, dict) or name not in record or type(record[name]) not in types:
+    value: Any = record.get(name, ...) if isinstance(record, dict) else ...
+    if type(value) not in types:
         raise ValueError(f"{name} is missing or of the wrong type")
     # JSON has no NaN, but Python reads it, and reads 1e999 as infinity.
-    if type(record[name]) in _NUMBER and not abs(record[name]) <= sys.float_info.max:
+    if type(value) in _NUMBER and not abs(value) <= sys.float_info.max:
         raise ValueError(f"{name} is not a finite number")
-    return record[name]
+    return value
 
 
 def _names(document: Any, name: str) -> tuple[str, ...]:

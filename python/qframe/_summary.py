@@ -31,6 +31,8 @@ class Feature:
     name, column : its name, and its position among the clustered columns.
     mean, overall : its mean in the cluster and over all rows, in the units of `X`.
     deviations : `mean - overall`, in standard deviations of the column.
+
+    `overall` and the standard deviation leave out isolated far cells, as `standardize` does.
     """
 
     name: str

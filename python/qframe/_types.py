@@ -10,3 +10,7 @@ Labels: TypeAlias = NDArray[np.int32]
 Indices: TypeAlias = NDArray[np.int64]
 # C-ordered, aligned float32 or float64 rows: what native code reads.
 Rows: TypeAlias = NDArray[np.floating[Any]]
+# Columns, each with the value around which its cells are sorted into shells.
+Pivots: TypeAlias = list[tuple[int, float]]
+# Only native code reads these: see scaling.rs.
+Shells: TypeAlias = list[tuple[int, int, float, float, float, float, float]]

@@ -65,12 +65,12 @@ def test_a_latitude_out_of_range_is_named_by_its_line(cluster):
 
 @pytest.fixture
 def segments(command):
-    """Customers in three bands of spending, one of whom has a slip of the decimal point."""
+    """Customers in three bands of spending, one of whom spends far more."""
     rng = np.random.default_rng(0)
     truth = np.repeat([0, 1, 2], [300, 200, 100])
     spend = np.exp(rng.normal(np.array([3, 6, 9])[truth], 0.25)).round(2)
     visits = np.exp(rng.normal(np.array([3, 4, 5])[truth], 0.1)).round()
-    spend[-1] *= 50
+    spend[-1] = 190_000.25
     pl.DataFrame({"spend, net": spend, "visits": visits}).write_csv("in.csv")
     return truth, spend
 
@@ -84,6 +84,16 @@ def test_the_advice_on_skewed_columns_can_be_typed_and_finds_the_segments(comman
     assert [int(row[-1]) for row in cells_of("out.csv")[1:]] == truth.tolist()
     assert outcome.json["centers"][1][0] == pytest.approx(np.expm1(np.log1p(spend[300:500]).mean()))
     assert "--log" not in outcome.err
+
+
+def test_one_huge_cell_hides_no_segment_and_draws_no_advice(command):
+    rng, truth = np.random.default_rng(0), np.repeat([0, 1, 2], [200, 100, 1])
+    income = rng.normal(np.array([30_000, 70_000, 9_999_999])[truth], 2000).round(2)
+    pl.DataFrame({"income": income, "age": rng.normal(45, 9, 301).round(1)}).write_csv("in.csv")
+    remarks = command("run", "in.csv", "-o", "out.csv").err
+    assert [int(row[-1]) for row in cells_of("out.csv")[1:]] == truth.tolist()
+    assert "set its scale" not in remarks
+    assert "--log" not in remarks
 
 
 def test_a_model_remembers_its_logarithms(command, segments):

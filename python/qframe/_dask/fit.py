@@ -14,10 +14,10 @@ from qframe._dask.lazy import label
 from qframe._dask.passes import Passes, Space
 from qframe._dask.refine import Refinement, check
 from qframe._dask.sample import Sample, draw
+from qframe._dask.scaling import measure_scaling
 from qframe._dask.state import State
-from qframe._dask.totals import Measure
 from qframe._input import read_only
-from qframe._model import Model, Scaling
+from qframe._model import Model
 from qframe._pipeline import Pipeline
 from qframe._progress import Progress
 from qframe._request import Request
@@ -68,9 +68,7 @@ def _survey(
     if request.sample_weight is not None:
         passes.weigh(request.sample_weight)
     if request.standardize:
-        moments = passes.make(Measure(), metric="euclidean")
-        scaling = Scaling.from_moments(moments.means, moments.variances)
-        passes.space = replace(passes.space, scaling=scaling)
+        passes.space = replace(passes.space, scaling=measure_scaling(passes))
         report(0.5)
     sample = draw(passes, k, request.effort, request.seed, weighted=_takes_weights(request))
     report(1.0)

@@ -10,9 +10,9 @@ from qframe._contract import Problem
 from qframe._dask import graphs
 from qframe._dask.blocks import Blocks, Threads, locate
 from qframe._fit import prepare
-from qframe._model import Scaling
 from qframe._numeric import check_shape
 from qframe._result import Training
+from qframe._scaling import Scaling
 from qframe._types import Floats, Indices, Rows
 
 _Value = TypeVar("_Value")

@@ -32,16 +32,6 @@ class Moments:
         return Moments(weight, self.means + share * gap, variances)
 
 
-class Measure:
-    """Yields the weighted moments."""
-
-    def visit(self, block: Block) -> Moments:
-        return Moments.of(block.problem)
-
-    def merge(self, values: list[Moments]) -> Moments:
-        return reduce(Moments.__add__, values)
-
-
 @dataclass(frozen=True)
 class Totals:
     """What the rows add up to when each is given to its nearest centre."""

@@ -1,5 +1,7 @@
 """Remarks on a clustering that is valid, but may not be the one that the user wants."""
 
+import csv
+import io
 import shlex
 from typing import Any
 
@@ -42,9 +44,15 @@ def on(table: Table, features: Features, result: Result) -> list[str]:
         wide = (bulk[0] >= 0) & (bulk[-1] * scaling.scale > 10)
         names = [usage.columns[column] for column in np.flatnonzero((drowned | skewed) & wide)]
         if names := [name for name in names if name not in usage.logged]:
-            quoted = [f'"{name}"' if "," in name else name for name in [*usage.logged, *names]]
-            remarks.append(f"some columns are skewed, so try --log {shlex.quote(','.join(quoted))}")
+            option = _as_argument([*usage.logged, *names])
+            remarks.append(f"some columns are skewed, so try --log {option}")
     return remarks
+
+
+def _as_argument(names: list[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow(names)
+    return shlex.quote(line.getvalue().removesuffix("\r\n"))
 
 
 def _bulk(rows: NDArray[Any]) -> Floats:

@@ -25,4 +25,4 @@ def announce(usage: Usage, k: int | None) -> None:
         raise ValueError("no row has a value in every column; --exclude leaves columns out")
     if k is not None and k > usage.n_rows:
         rows = counted(usage.n_rows, "row")
-        raise ValueError(f"-k is {k}, but there is no more than {rows} to cluster; lower it")
+        raise ValueError(f"-k is {k}, but the table has only {rows} to cluster; lower it")

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import polars as pl
 
+from qframe import _names
 from qframe._types import Floats
 from qframe.cli.notation import Column
 from qframe.cli.table import Table
@@ -12,13 +13,11 @@ from qframe.cli.terminal import excerpt, listing
 
 _DATES = "dates or times"
 _SAMPLE = 2000
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These match the last word of a column's name.
 _ID = re.compile(r"(u|uu|gu|user|customer|client|order|item|product|record|row)?id")
 _ID_IF_DISTINCT = re.compile(r"index|idx|key|row|rownames|no|nr|num|number|code|unnamed")
 _CODE_IF_LARGE = re.compile(r"zip|zipcode|postcode|phone")
 _DATE_WORD = re.compile(r"date|datetime|time|timestamp|day|dob|born|joined|created|updated|at|on")
-_LATITUDE, _LONGITUDE = {"lat", "latitude"}, {"lon", "lng", "long", "longitude"}
 # From 1954 to 2064 in a spreadsheet's days; from 2001 in Unix seconds and milliseconds.
 _DATE_RANGES = ((20_000, 60_000), (1e9, 3e9), (1e12, 3e12))
 _DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4})"
@@ -47,7 +46,7 @@ def left_out(table: Table, columns: dict[str, Column], places: bool) -> dict[str
 
 def coordinates(names: list[str]) -> list[str] | None:
     """The latitude and the longitude, if one column is named as each."""
-    found = [[n for n in names if kind & set(_words(n))] for kind in (_LATITUDE, _LONGITUDE)]
+    found = [list(filter(test, names)) for test in (_names.is_latitude, _names.is_longitude)]
     return found[0] + found[1] if list(map(len, found)) == [1, 1] else None
 
 
@@ -57,17 +56,13 @@ def latitude_first(names: list[str]) -> list[str]:
             f"--metric haversine takes a latitude and a longitude, not {listing(names)}; "
             "name the two with --columns LATITUDE,LONGITUDE"
         )
-    return sorted(names, key=lambda name: bool(_LONGITUDE & set(_words(name))))
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORD.findall(name)]
+    return sorted(names, key=_names.is_longitude)
 
 
 def _excuse(given_name: str | None, cells: pl.Series, column: Column) -> str | None:
     """Why a column is no measurement, or None if it is one, though some cells may be faulty."""
     name = (given_name or "").strip()
-    words = _words(name) or [""]
+    words = _names.words(name) or [""]
     values = column.values.drop_nulls().to_numpy().astype(float, copy=False)
     if re.fullmatch(r"cluster(_\d+)?", name.lower()):
         return "earlier labels"

@@ -13,6 +13,7 @@ mod partition;
 mod pso_ga;
 mod quality;
 mod rows;
+mod scaling;
 mod structure;
 
 use pyo3::prelude::*;
@@ -31,5 +32,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     pso_ga::register(module)?;
     quality::register(module)?;
     rows::register(module)?;
+    scaling::register(module)?;
     structure::register(module)
 }

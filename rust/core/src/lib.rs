@@ -16,6 +16,7 @@ pub mod partition;
 pub mod quality;
 pub mod refine;
 pub mod sampling;
+pub mod scaling;
 pub mod selection;
 pub mod sparse;
 pub mod structure;

@@ -32,7 +32,7 @@ def fit(X: Any, request: Request, progress: Progress) -> Result:
         _sparse.check_room_for_centers(rows.shape, k)
     dataset, scaling, kept = prepare(training, metric, request.standardize, threads)
     if given is not None and scaling is not None:
-        given = (given - scaling.shift) / scaling.scale
+        given = scaling.place(given)
     if given is not None and metric == "precomputed":
         given = _given_rows(rows, given, kept)
 

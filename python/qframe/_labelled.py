@@ -17,8 +17,6 @@ from qframe._types import Floats, Indices, Labels, Rows
 if TYPE_CHECKING:
     from qframe._result import Result
 
-# However small a cluster is, a sample holds about this many of its rows.
-_LEAST_PER_CLUSTER = 24
 # Far above what another order of summation can do to the inertia.
 _INERTIA_TOLERANCE = 1e-7
 # Sparse rows are measured through a matrix of distances, which has this many rows at most.
@@ -129,15 +127,7 @@ class LabelledRows:
 
     def sample(self, size: int, seed: int = 0) -> tuple[Indices, Floats]:
         """About `size` rows, with some of every cluster, and the weight that each stands for."""
-        weights = np.ones(len(self.labels)) if self.weights is None else self.weights
-        if len(weights) <= size:
-            chosen = np.flatnonzero(weights)
-            return chosen, weights[chosen]
-        sizes = np.where(self.sizes > 0, self.sizes, np.inf)
-        least = min(_LEAST_PER_CLUSTER, size / len(sizes))
-        chances = weights * np.maximum(size / self.sizes.sum(), least / sizes)[self.labels]
-        chosen = np.flatnonzero(np.random.default_rng(seed).random(len(chances)) < chances)
-        return chosen, weights[chosen] / np.minimum(chances[chosen], 1)
+        return _native.draw_members(self._problem, self.labels, len(self.model.centers), size, seed)
 
 
 def _sparse_distances(rows: Any, metric: str) -> Floats:

@@ -19,6 +19,7 @@ __all__ = [
     "data_mass",
     "default_threads",
     "distinct_rows",
+    "draw_members",
     "draw_rows",
     "extremes",
     "fill_empty",
@@ -142,6 +143,9 @@ def nearest_rows(problem: Problem, centers: Floats) -> Indices: ...
 def pso_ga(
     problem: Problem, k: int, options: dict[str, float | None], seed: int
 ) -> tuple[Floats, list[tuple[float, float, int]], int]: ...
+def draw_members(
+    problem: Problem, labels: Labels, k: int, size: int, seed: int
+) -> tuple[Indices, Floats]: ...
 def silhouette(problem: Problem, labels: Labels, k: int, size: int, seed: int) -> float: ...
 def spreads(
     problem: Problem, centers: Floats, labels: Labels

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -101,7 +101,7 @@ class Result:
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The distance from each row of `X` to each centre under the metric, shape (n, k)."""
-        return self._model.transform(X, n_threads)
+        return cast(Floats, self._model.transform(X, n_threads))
 
     def summary(self, X: Any = None) -> Summary:
         """Each cluster's size, spread, most typical row and the features that set it apart.

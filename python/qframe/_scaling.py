@@ -77,5 +77,9 @@ class Scaling:
         _native.rescale(problem, self.shift, self.scale, scaled)
         return scaled
 
+    def place(self, points: Rows) -> Floats:
+        """`apply` for a few points, such as centres, which it leaves unchecked."""
+        return (points - self.shift) / self.scale
+
     def undo(self, points: Floats) -> Floats:
         return points * self.scale + self.shift

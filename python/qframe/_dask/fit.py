@@ -95,7 +95,7 @@ def _over_blocks(
 ) -> Result:
     plan, blocks, scaling = request.plan, passes.blocks, passes.space.scaling
     if given is not None and scaling is not None:
-        given = (given - scaling.shift) / scaling.scale
+        given = scaling.place(given)
     dataset = _dataset(sample, passes.space, _takes_weights(request))
     settings = (request.metric, request.effort, request.seed, _checks.threads(request.n_threads))
     pipeline = Pipeline(Problem(dataset, k, request.max_clusters, *settings), progress)

@@ -80,7 +80,7 @@ class Plane:
             return _sparse.unit_rows(rows) if model.metric == "cosine" else rows.astype(np.float64)
         rows = rows.astype(np.float64)
         if model.scaling is not None:
-            rows = (rows - model.scaling.shift) / model.scaling.scale
+            rows = model.scaling.place(rows)
         if model.metric == "cosine":
             rows /= np.linalg.norm(rows, axis=1, keepdims=True)
         return rows

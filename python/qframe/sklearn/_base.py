@@ -142,7 +142,7 @@ class Estimator(
         # Code written for scikit-learn sorts or replaces the centres, and expects that to count.
         centers = _input.read_centers(centers, self.n_features_in_, "cluster_centers_")
         if model.scaling is not None:
-            centers = (centers - model.scaling.shift) / model.scaling.scale
+            centers = model.scaling.place(centers)
         if model.metric == "cosine":
             centers /= np.linalg.norm(centers, axis=1, keepdims=True)
         return replace(model, centers=centers)

@@ -22,6 +22,27 @@ fn silhouette(
     })
 }
 
+/// From `size` to about twice as many rows, with some of every cluster, and the weight that each
+/// stands for.
+#[pyfunction]
+fn draw_members<'py>(
+    problem: Job<'py>,
+    labels: PyReadonlyArray1<i32>,
+    k: usize,
+    size: usize,
+    seed: u64,
+) -> PyResult<(Vector<'py, i64>, Vector<'py, f64>)> {
+    let labels = to_labels(&labels, problem.dataset.get().shape.0, k)?;
+    let least = quality::LEAST_PER_CLUSTER.min(size as f64 / k as f64);
+    let members = problem.run_sparse_too(|ctx, data| {
+        quality::draw_members(ctx, data, &labels, size, least, &mut sampling::rng(seed))
+    })?;
+    Ok((
+        PyArray1::from_iter(problem.py(), members.iter().map(|member| member.row as i64)),
+        PyArray1::from_iter(problem.py(), members.iter().map(|member| member.weight)),
+    ))
+}
+
 /// For each cluster: the weighted sums of the distances to its centre and of their squares, and
 /// its row nearest to the centre, or -1.
 #[pyfunction]
@@ -45,6 +66,7 @@ fn spreads<'py>(
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(draw_members, module)?)?;
     module.add_function(wrap_pyfunction!(silhouette, module)?)?;
     module.add_function(wrap_pyfunction!(spreads, module)?)
 }

@@ -1,7 +1,9 @@
 //! How good a clustering is. Rows of weight zero are allowed here, and count for nothing.
 
+mod members;
 mod silhouette;
 mod spread;
 
+pub use members::{LEAST_PER_CLUSTER, Member, draw_members};
 pub use silhouette::silhouette;
 pub use spread::{Spread, spreads};

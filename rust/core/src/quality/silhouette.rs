@@ -1,17 +1,15 @@
 //! The silhouette: how much nearer each row is to its own cluster than to the next.
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
-use rand::RngExt;
 
+use super::members::{LEAST_PER_CLUSTER, Member, draw_members};
 use crate::error::require;
 use crate::metric::Ruler;
 use crate::metric::space::{BLOCK, LANES, Lanes, Space};
-use crate::{Context, Data, Metric, Result, Rng, sampling};
+use crate::{Context, Data, Metric, Result, Rng};
 
 /// Rows that are scored together, and so share one reading of the others.
 const BATCH: usize = 4 * LANES;
-/// However small a cluster is, about this many of its rows are in a sample.
-const LEAST_PER_CLUSTER: f64 = 24.0;
 
 /// The weighted mean silhouette (Rousseeuw, 1987); NaN unless two clusters have rows.
 ///
@@ -31,7 +29,7 @@ pub fn silhouette(
         _ => true,
     };
     require(fits, || format!("rows of {} columns do not fit the metric", data.dims()))?;
-    let mut members = draw_members(ctx, data, labels, size, rng)?;
+    let mut members = draw_members(ctx, data, labels, size, LEAST_PER_CLUSTER, rng)?;
     members.sort_by_key(|member| member.cluster);
     let clusters: Vec<&[Member]> = members.chunk_by(|a, b| a.cluster == b.cluster).collect();
     if clusters.len() < 2 {
@@ -74,50 +72,6 @@ fn typical_distance(data: &Data, metric: Metric, members: &[Member]) -> f64 {
         pairs.map(|(point, other)| ruler.distance(point, other)).filter(|&d| d > 0.0).collect();
     distances.sort_by(f64::total_cmp);
     distances.get(distances.len() / 2).copied().unwrap_or(1.0)
-}
-
-/// A row of the sample.
-#[derive(Clone, Copy)]
-struct Member {
-    row: usize,
-    cluster: u32,
-    /// The weight that it stands for when others are measured against it.
-    weight: f64,
-    /// The weight of its own score in the mean; zero if it is only measured against.
-    vote: f64,
-}
-
-fn draw_members(
-    ctx: &Context,
-    data: &Data,
-    labels: &[u32],
-    size: usize,
-    rng: &mut Rng,
-) -> Result<Vec<Member>> {
-    let k = labels.iter().max().map_or(0, |&last| last as usize + 1);
-    let parts = ctx.map_rows(data.len(), 2, |rows| {
-        let mut sizes = vec![0.0; k];
-        rows.for_each(|row| sizes[labels[row] as usize] += data.weight(row));
-        sizes
-    })?;
-    let sizes: Vec<f64> = (0..k).map(|c| parts.iter().map(|part| part[c]).sum()).collect();
-    let rate = match data.len() <= size {
-        true => f64::INFINITY,
-        false => size as f64 / sizes.iter().sum::<f64>(),
-    };
-    let seed: u64 = rng.random();
-    let parts = ctx.map_rows(data.len(), 4, |rows| {
-        let mut rng = sampling::rng(seed ^ rows.start as u64);
-        let draw = |row: usize| {
-            let (cluster, weight, luck) = (labels[row], data.weight(row), rng.random::<f64>());
-            let scored = (rate * weight).min(1.0);
-            let drawn = (LEAST_PER_CLUSTER * weight / sizes[cluster as usize]).min(1.0).max(scored);
-            let vote = if luck < scored { weight / scored } else { 0.0 };
-            (luck < drawn).then_some(Member { row, cluster, weight: weight / drawn, vote })
-        };
-        rows.filter(|&row| data.weight(row) > 0.0).filter_map(draw).collect::<Vec<_>>()
-    })?;
-    Ok(parts.concat())
 }
 
 /// The members, cluster by cluster, as what each row is measured against.
@@ -189,6 +143,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::sampling;
     use crate::testing::{blobs, cases};
     use crate::{kernels, survey};
 

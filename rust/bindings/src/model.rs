@@ -6,9 +6,9 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use qframe_core::metric::{Output, Ruler};
+use qframe_core::metric::Ruler;
 use qframe_core::nearest::{Codebook, nearest_unchecked};
-use qframe_core::{Context, Data, Matrix, Metric, Result};
+use qframe_core::{Context, Data, Matrix, Metric, Output, Result};
 
 use crate::arrays::{Rows, Vector, from_labels, to_matrix};
 use crate::dataset::inspect;

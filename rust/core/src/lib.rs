@@ -17,14 +17,16 @@ pub mod quality;
 pub mod refine;
 pub mod sampling;
 pub mod scaling;
+pub mod search;
+pub mod seeding;
 pub mod selection;
-pub mod sparse;
 pub mod structure;
 pub mod summary;
 pub mod survey;
 
 mod direction;
 mod effort;
+mod output;
 mod pool;
 mod quantile;
 #[cfg(test)]
@@ -37,5 +39,6 @@ pub use effort::Effort;
 pub use error::{Error, Result};
 pub use matrix::Matrix;
 pub use metric::Metric;
+pub use output::Output;
 pub use partition::Partition;
 pub use sampling::Rng;

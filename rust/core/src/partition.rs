@@ -1,7 +1,7 @@
 //! Centres together with the rows that belong to them.
 
 use crate::metric::Ruler;
-use crate::sparse::SparseRuler;
+use crate::nearest::SparseRuler;
 use crate::{Context, Data, Matrix, Metric, Result};
 
 /// How a row's distance to its centre is charged.

@@ -2,11 +2,11 @@
 
 use rand::RngExt;
 
-use crate::init::plus_plus::plus_plus;
 use crate::kernels::{Frame, Scan, Screen};
 use crate::partition::Objective;
 use crate::refine::kmeans::move_to_means;
 use crate::sampling::{self, draw_rows};
+use crate::seeding::plus_plus;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// Weighted points that stand for the data. Their weights add up to the data's.

@@ -2,7 +2,6 @@
 
 pub mod auto;
 pub mod data_mass;
-pub mod plus_plus;
 pub mod pso_ga;
 pub mod qho;
 pub mod s_kmeans;

@@ -8,10 +8,9 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::Output;
 use super::panel::Line;
 use crate::kernels::{Frame, Screen, Squares, TILE_ROWS, set_bits, squared_norm};
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Output, Result};
 
 const LANES: usize = 16;
 /// The most rows whose sums fit in the registers.

@@ -5,4 +5,3 @@ pub mod hartigan;
 pub mod kmeans;
 pub mod kmedoids;
 pub mod population;
-pub mod search;

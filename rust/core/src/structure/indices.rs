@@ -13,7 +13,7 @@ use super::sample::Sample;
 use super::shape::Shape;
 use crate::kernels::squared_distance;
 use crate::partition::Objective;
-use crate::refine::search::search;
+use crate::search::search;
 use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng, sampling};
 
 /// Below this silhouette, clusters overlap.

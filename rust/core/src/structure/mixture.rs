@@ -9,9 +9,9 @@ use super::corridor::{Layout, strengths};
 use super::group::Group;
 use super::shape::{PER_PARAMETER, Shape};
 use super::valley::SUGGESTIVE;
-use crate::init::plus_plus::plus_plus;
 use crate::kernels::squared_distance;
 use crate::nearest::{Verdict, nearest};
+use crate::seeding::plus_plus;
 use crate::{Context, Matrix, Result, Rng};
 
 /// With more rows than this to a component, a valley would have been seen.

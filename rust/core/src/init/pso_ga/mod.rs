@@ -13,7 +13,6 @@ use rand::seq::SliceRandom;
 use self::genetic::{cross, matched, mutate};
 use self::judge::{Judge, Trial};
 use self::templates::Templates;
-use super::plus_plus::{default_trials, plus_plus};
 use crate::direction::fit_center;
 use crate::error::{check_memory, require};
 use crate::kernels::Screen;
@@ -21,6 +20,7 @@ use crate::partition::Objective;
 use crate::refine::hartigan;
 use crate::refine::kmeans::{Stop, lloyd};
 use crate::sampling::{self, draw_rows};
+use crate::seeding::{default_trials, plus_plus};
 use crate::summary::{Summary, condense};
 use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 

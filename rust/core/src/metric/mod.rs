@@ -1,6 +1,5 @@
 //! The ways to measure distance, for code that accepts any of them.
 
-mod output;
 mod panel;
 mod products;
 pub(crate) mod space;
@@ -13,15 +12,14 @@ use std::str::FromStr;
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-pub use self::output::Output;
 use self::panel::{Line, ROWS, differences};
 pub use self::sphere::EARTH_RADIUS_KM;
 use self::sphere::{kilometres, unit_vector};
 use crate::data::with_values;
 use crate::kernels::{squared_distance, widen};
+use crate::nearest::SparseRuler;
 use crate::nearest::{self, Verdict};
-use crate::sparse::SparseRuler;
-use crate::{Context, Data, Error, Matrix, Result, Values};
+use crate::{Context, Data, Error, Matrix, Output, Result, Values};
 
 const LANES: usize = 8;
 /// Rows are measured this many at a time, so that each panel of centres is fetched once for all.

@@ -2,11 +2,11 @@
 
 use rand::RngExt;
 
-use super::breathing::{Breaths, breathe};
-use super::kmeans::{Attempt, Stop};
-use super::population::{evolve, polish};
-use crate::init::plus_plus::{default_trials, plus_plus};
+use crate::refine::breathing::{Breaths, breathe};
+use crate::refine::kmeans::{Attempt, Stop};
+use crate::refine::population::{evolve, polish};
 use crate::sampling::{self, draw_rows};
+use crate::seeding::{default_trials, plus_plus};
 use crate::summary::{condense, sample};
 use crate::{Context, Data, Effort, Matrix, Result, Rng};
 

@@ -1,7 +1,9 @@
 //! The nearest centre of each row, exactly.
 
+mod sparse;
+
+pub(crate) use self::sparse::SparseRuler;
 use crate::kernels::{CodedScreen, Codes, Frame, Level, Scan, Screen, Squares};
-use crate::sparse::SparseRuler;
 use crate::{Context, Data, Matrix, Result, survey};
 
 /// Rows are screened this many at a time, so that the results stay in the first-level cache.

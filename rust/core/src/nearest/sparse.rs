@@ -1,9 +1,8 @@
 //! Distances for rows stored as CSR, at a cost that follows their entries, not their length.
 
+use super::{BATCH, Verdict, settle};
 use crate::kernels::{SparseScreen, Squares, squared_norm};
-use crate::metric::Output;
-use crate::nearest::{BATCH, Verdict, settle};
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Output, Result};
 
 /// Centres with their squared lengths, which account for all the columns that a row lacks.
 pub struct SparseRuler<'a> {

@@ -3,8 +3,8 @@
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use qframe_core::refine::kmeans::{self, Stop};
-use qframe_core::refine::search;
 use qframe_core::sampling::rng;
+use qframe_core::search;
 use qframe_core::seeding::{default_trials, plus_plus};
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix, to_labels};

@@ -3,6 +3,15 @@
 use crate::kernels::squared_distance;
 use crate::{Context, Matrix, Result};
 
+/// The squared error that joining the clusters `a` and `b` would add.
+pub fn merge_cost(centers: &Matrix, sizes: &[f64], a: usize, b: usize) -> f64 {
+    sizes[a] * share(sizes, a, b) * squared_distance(centers.row(a), centers.row(b))
+}
+
+fn share(sizes: &[f64], a: usize, b: usize) -> f64 {
+    sizes[b] / (sizes[a] + sizes[b]).max(f64::MIN_POSITIVE)
+}
+
 /// Merges the pair that adds the least error until `k` centres are left.
 pub fn merge_down(
     ctx: &Context,
@@ -19,16 +28,13 @@ pub fn merge_down(
         else {
             break;
         };
-        let share = |b: usize| sizes[b] / (sizes[a] + sizes[b]).max(f64::MIN_POSITIVE);
         let Some(b) = partners[a].1 else {
             let others = alive.iter().filter(|&&b| b != a);
-            let costs = others.map(|&b| {
-                (sizes[a] * share(b) * squared_distance(centers.row(a), centers.row(b)), Some(b))
-            });
+            let costs = others.map(|&b| (merge_cost(&centers, &sizes, a, b), Some(b)));
             partners[a] = costs.min_by(|x, y| x.0.total_cmp(&y.0)).unwrap_or_default();
             continue;
         };
-        let (other, pull) = (centers.row(b).to_vec(), share(b));
+        let (other, pull) = (centers.row(b).to_vec(), share(&sizes, a, b));
         centers
             .row_mut(a)
             .iter_mut()

@@ -6,6 +6,7 @@ use rand::RngExt;
 use super::kmeans::{Attempt, Stop, attempt};
 use crate::kernels::{Frame, Scan, Screen, squared_distance};
 use crate::nearest::BATCH;
+use crate::ward::merge_cost;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// A breath that lowers the error by no more than this share has failed.
@@ -35,7 +36,7 @@ pub fn breathe(
     let mut cost = best.cost;
     let deepest = if k > 1 { breaths.depth.min(k).min(data.len().saturating_sub(k)) } else { 0 };
     let (mut depth, mut current) = (deepest, best.partition.clone());
-    while depth > 0 && cost < breaths.budget && best.partition.inertia() > 0.0 {
+    while depth > 0 && cost < breaths.budget && !is_secure(ctx, &best.partition)? {
         ctx.report(deepest - depth, deepest)?;
         let grown = attempt(ctx, data, breathe_in(&current, depth, rng), breaths.stop)?;
         let fit = attempt(ctx, data, breathe_out(ctx, data, &grown.partition, k)?, breaths.stop)?;
@@ -50,6 +51,21 @@ pub fn breathe(
         }
     }
     Ok(Attempt { cost, ..best })
+}
+
+/// Whether no centre is worth moving to another cluster: the cheapest merge would cost well over
+/// all the error that a split could save.
+fn is_secure(ctx: &Context, partition: &Partition) -> Result<bool> {
+    let Partition { centers, sizes, errors, .. } = partition;
+    // Rows that scatter among several neighbours cost less than a merge with one.
+    let limit = 2.5 * errors.iter().fold(0.0, |most: f64, &error| most.max(error));
+    for a in 1..centers.len() {
+        ctx.check()?;
+        if (0..a).any(|b| merge_cost(centers, sizes, a, b) < limit) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Splits the `count` clusters with the most error, each along a random direction.

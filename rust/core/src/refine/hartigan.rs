@@ -11,15 +11,15 @@ const WATCHED: f32 = 1.15;
 const SCREENINGS: usize = 4;
 const SWEEPS: usize = 8;
 
-/// The means after the moves. Spherical centres are not means, so they are returned as they are.
-pub fn improve(ctx: &Context, data: &Data, partition: Partition) -> Result<Matrix> {
-    let Partition { mut centers, mut labels, .. } = partition;
+/// The means after the moves, if any row moved. Spherical centres are not means, so none does there.
+pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Option<Matrix>> {
     if data.is_spherical() {
-        return Ok(centers);
+        return Ok(None);
     }
+    let (mut centers, mut labels) = (partition.centers.clone(), partition.labels.clone());
     let mut sizes = move_to_means(ctx, data, &labels, &mut centers)?;
     let mut point = vec![0.0; data.dims()];
-    for _ in 0..SCREENINGS {
+    for screening in 0..SCREENINGS {
         let mut watched = borderline_rows(ctx, data, &centers, &labels, &sizes)?;
         for sweep in 0..SWEEPS {
             ctx.check()?;
@@ -45,13 +45,13 @@ pub fn improve(ctx: &Context, data: &Data, partition: Partition) -> Result<Matri
                 moved = true;
             }
             match (moved, sweep) {
-                (false, 0) => return Ok(centers),
+                (false, 0) => return Ok((screening > 0).then_some(centers)),
                 (false, _) => break,
                 (true, _) => {}
             }
         }
     }
-    Ok(centers)
+    Ok(Some(centers))
 }
 
 /// Roughly the nanoseconds that [`improve`] takes at most.
@@ -122,7 +122,7 @@ mod tests {
             Matrix::new(vec![1.0, 3.1], 1),
             Objective::Squares,
         );
-        let centers = improve(&ctx, &rows.as_data(), stuck.unwrap()).unwrap();
+        let centers = improve(&ctx, &rows.as_data(), &stuck.unwrap()).unwrap().unwrap();
         assert!(centers.row(0)[0].abs() < 1e-12 && (centers.row(1)[0] - 2.55).abs() < 1e-12);
     }
 }

@@ -68,6 +68,7 @@ fn cross(
 pub fn polish(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<Attempt> {
     let k = start.len();
     let first = attempt(ctx, data, start, stop)?;
-    let second = attempt(ctx, data, hartigan::improve(ctx, data, first.partition)?, stop)?;
+    let Some(moved) = hartigan::improve(ctx, data, &first.partition)? else { return Ok(first) };
+    let second = attempt(ctx, data, moved, stop)?;
     Ok(Attempt { cost: first.cost + hartigan::cost(data, k) + second.cost, ..second })
 }

@@ -156,7 +156,7 @@ fn settle(ctx: &Context, data: &Data, winner: Matrix) -> Result<Matrix> {
     if is_fine_grained {
         Ok(fit.partition.centers)
     } else {
-        hartigan::improve(ctx, data, fit.partition)
+        Ok(hartigan::improve(ctx, data, &fit.partition)?.unwrap_or(fit.partition.centers))
     }
 }
 

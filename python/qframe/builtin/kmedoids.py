@@ -16,8 +16,8 @@ def kmedoids(
     Parameters
     ----------
     max_iter : the most passes over all rows as candidates. Each pass may make many swaps.
-    kicks : the most forced swaps to try as a way out of a local optimum. By default 0, 36 or 200,
-        by effort.
+    kicks : the most forced swaps to try as a way out of a local optimum. By default from 0 to 200,
+        by effort and the number of rows.
     """
     max_iter = checks.integer("max_iter", max_iter)
     kicks = None if kicks is None else checks.integer("kicks", kicks, least=0)

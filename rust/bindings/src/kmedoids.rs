@@ -19,7 +19,8 @@ fn kmedoids<'py>(
     seed: u64,
 ) -> PyResult<(Vector<'py, i64>, Partition, usize, bool)> {
     let (start, metric) = (problem.centers(&centers)?, problem.metric()?);
-    let mut limits = Limits::new(problem.effort()?, start.len(), max_iter);
+    let (rows, _) = problem.dataset.get().shape;
+    let mut limits = Limits::new(problem.effort()?, rows, start.len(), max_iter);
     limits.kicks = kicks.unwrap_or(limits.kicks);
     let (rows, fit) = problem
         .run(|ctx, data| medoids::kmedoids(ctx, data, metric, start, limits, &mut rng(seed)))?;

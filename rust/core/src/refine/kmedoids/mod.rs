@@ -38,10 +38,11 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn new(effort: Effort, k: usize, max_iter: usize) -> Self {
+    pub fn new(effort: Effort, rows: usize, k: usize, max_iter: usize) -> Self {
         let (kicks, budget, sample) = match effort {
             Effort::Fast => (0, 4_000_000, 4000.max(30 * k)),
-            Effort::Balanced => (36, 16_000_000, 12_000.max(60 * k)),
+            // The first few kicks bring most of the gain. On few rows, more would be most of the work.
+            Effort::Balanced => ((rows / 100).clamp(4, 36), 16_000_000, 12_000.max(60 * k)),
             Effort::Best => (200, 200_000_000, 30_000.max(200 * k)),
         };
         Self { max_iter, kicks, budget, sample }

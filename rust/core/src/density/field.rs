@@ -54,12 +54,12 @@ impl Field {
     /// The sample size for `k` centres, or for finding them. Trees save less, and pairs cost more,
     /// in many dimensions.
     pub fn usual_size(dims: usize, k: Option<usize>, effort: Effort) -> usize {
-        let (least, most) = match dims {
-            ..=4 => (10_000, 10_000),
-            5..=64 => (2000, 6000),
-            _ => (1000, 3000),
+        let (each, least, most) = match dims {
+            ..=4 => (400, 3000, 10_000),
+            5..=64 => (120, 2000, 6000),
+            _ => (120, 1000, 3000),
         };
-        let size = k.map_or(most, |k| (120 * k).clamp(least, most).max(16 * k));
+        let size = k.map_or(most, |k| (each * k).clamp(least, most).max(16 * k));
         match effort {
             Effort::Fast => size / 2,
             Effort::Balanced => size,

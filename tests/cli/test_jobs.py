@@ -1,6 +1,7 @@
 """Whole jobs: depots for weighted places, and segments of customers with skewed amounts."""
 
 import shlex
+import re
 from itertools import combinations
 from pathlib import Path
 
@@ -50,6 +51,14 @@ def test_haversine_finds_the_coordinates_among_other_columns(cluster):
     assert (found["columns"], found["standardized"]) == (["lat", "lon"], False)
     assert "--weights" in found["left_out"]["demand"]
     assert "--metric haversine" in cluster(TOWNS).err
+
+
+@pytest.mark.parametrize("refine", ["kmeans", "kmedoids"])
+def test_the_report_quotes_no_text_of_the_table(cluster, refine):
+    cluster(TOWNS, "-k", 3, "--refine", refine, "--report", "page.html")
+    page = re.sub('base64,[^"]*', "", Path("page.html").read_text("utf-8"))
+    assert "place: text" in page
+    assert not any(town[0] in page for town in TOWNS[1:])
 
 
 def test_an_excluded_column_is_never_shown(cluster):

@@ -33,14 +33,19 @@ def write(findings: Findings, path: Path) -> None:
     )
     environment.filters.update(counted=counted, printable=printable)
     result = findings.model
+    # A report gets passed on, so it quotes no text from the table but the names of chosen places.
+    left_out = {
+        n: reason.partition(" such as ")[0] for n, reason in findings.usage.left_out.items()
+    }
     tables = [
-        findings.typical_rows(),
+        findings.typical_rows() if result.metric == "haversine" else None,
         None if result.metric == "precomputed" else _centers(findings),
     ]
     page = environment.get_template("report.html").render(
         source=findings.source,
         result=result,
         usage=findings.usage,
+        left_out=left_out,
         advice=findings.advice,
         auto=result.details.get("auto", {}),
         tables=[findings.summary.to_html(), *(table.html() for table in tables if table)],

@@ -272,9 +272,10 @@ impl Shard {
 }
 
 fn block_total(masses: &[f64]) -> f64 {
-    let mut padded = [0.0; BLOCK];
-    padded[..masses.len()].copy_from_slice(masses);
-    halving_sum(&mut padded)
+    let (parts, rest) = masses.as_chunks::<8>();
+    let mut sums = [0.0; 8];
+    parts.iter().for_each(|part| sums.iter_mut().zip(part).for_each(|(sum, mass)| *sum += mass));
+    halving_sum(&mut sums) + rest.iter().sum::<f64>()
 }
 
 /// Sums a power-of-two number of values by folding them in half, which vectorizes.

@@ -9,7 +9,7 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 BENCH = $(BIN)/pytest benchmarks -q --benchmark-quiet $(ARGS)
 export PYO3_PYTHON := $(abspath $(BIN)/python)
 
-.PHONY: demo test lint bench bench-record bench-check bench-tiny test-install test-lowest fuzz clean
+.PHONY: demo test lint bench bench-record bench-check bench-matrix bench-tiny test-install test-lowest fuzz clean
 
 demo: $(VENV)/.built
 	$(BIN)/qframe demo
@@ -36,8 +36,12 @@ bench-record: $(VENV)/.peers
 bench-check: $(VENV)/.peers
 	$(BENCH) --check
 
+bench-matrix: $(VENV)/.peers
+	$(BIN)/python -m benchmarks.matrix $(ARGS)
+
 bench-tiny: $(VENV)/.peers
 	$(BENCH) --tiny
+	$(BIN)/python -m benchmarks.matrix --rows 100 --metrics haversine --inits auto > /dev/null
 
 # The long run of the generated inputs and damaged files. With -s, a hang shows its traceback.
 fuzz: $(VENV)/.testable

@@ -1,7 +1,6 @@
 """Prints the peer's time over qframe's for every initializer, refiner, metric and interface."""
 
 import argparse
-import functools
 import tempfile
 import time
 from pathlib import Path
@@ -25,6 +24,8 @@ REFINERS = {
 }
 # A matrix has as many columns as rows: 400 MB at this size, or a gigabyte of text.
 _MOST_MATRIX_ROWS = {"run": 10_000, "estimator": 10_000, "command": 100, "dask": 0}
+_SAME_PEERS = {"estimator": "run"}
+_PEER_TIMES = {}
 
 
 def timed(function, *arguments):
@@ -44,7 +45,13 @@ def cell(ours, theirs):
 def time_fits(name, n, metric, options):
     X = rows_for(metric, n, options.columns, options.k, options.seed)
     with INTERFACES[name](X, options.k, metric) as (ours, theirs):
-        peer_time = functools.cache(lambda peer: timed(theirs, peer))
+
+        def peer_time(peer):
+            case = (_SAME_PEERS.get(name, name), n, metric, peer)
+            if case not in _PEER_TIMES:
+                _PEER_TIMES[case] = timed(theirs, peer)
+            return _PEER_TIMES[case]
+
         for refine in REFINERS[metric]:
             has_peer = theirs and (name != "dask" or refine == "kmeans")
             cells = [

@@ -120,7 +120,7 @@ def test_the_report_stands_alone_and_shows_names_as_text(cluster):
     assert cluster(rows, "--report", "page.html", name="<u>.csv").json["columns"] == names[1:]
     page = Page("page.html")
     assert not page.tags & {"script", "b", "i", "u", "link"}
-    assert all(name in page.text for name in [*names, "<u>.csv", "<i>"])
+    assert all(name in page.text for name in [*names, "<u>.csv"])
     assert page.links
     assert all(link.startswith("data:image/png") for link in page.links)
 

@@ -1,7 +1,7 @@
 """Whole jobs: depots for weighted places, and segments of customers with skewed amounts."""
 
-import shlex
 import re
+import shlex
 from itertools import combinations
 from pathlib import Path
 

@@ -74,6 +74,12 @@ impl<'a> Data<'a> {
         }
     }
 
+    /// One value of a dense row, as it is stored.
+    #[inline(always)]
+    pub(crate) fn entry(&self, row: usize, column: usize) -> f64 {
+        with_values!(self.values, all => kernels::widen(all[row * self.dims + column]))
+    }
+
     /// Calls `visit` with the column and value of each stored entry of a row.
     #[inline(always)]
     pub fn for_each_entry(&self, row: usize, mut visit: impl FnMut(usize, f64)) {

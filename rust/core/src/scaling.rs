@@ -4,7 +4,8 @@
 //! between two shells, so the outcome depends neither on the pivot nor on how the rows were split.
 
 use crate::context::chunks;
-use crate::{Context, Data, Matrix, Result, Values};
+use crate::sampling::locate;
+use crate::{Context, Data, Matrix, Result};
 
 /// A cell that is left out is at least this many times as far from the bulk's mean as any within.
 pub const GAP: f64 = 20.0;
@@ -60,19 +61,9 @@ pub fn probe(ctx: &Context, data: &Data, count: usize) -> Result<Matrix> {
     let totals = ctx.map_rows(data.len(), 1, |rows| weights[rows].iter().sum::<f64>())?;
     let (parts, total): (Vec<_>, f64) = (chunks(data.len(), 1).collect(), totals.iter().sum());
     Ok(data.gather((0..count).map(|nth| {
-        let (part, rest) = locate(&totals, share(nth) * total);
-        parts[part].start + locate(&weights[parts[part].clone()], rest).0
+        let (part, rest) = locate(totals.iter().copied(), share(nth) * total);
+        parts[part].start + locate(weights[parts[part].clone()].iter().copied(), rest).0
     })))
-}
-
-/// The entry in which the running sum of `weights` passes `target`, and how far into it.
-fn locate(weights: &[f64], mut target: f64) -> (usize, f64) {
-    let mut index = 0;
-    while index + 1 < weights.len() && target >= weights[index] {
-        target -= weights[index];
-        index += 1;
-    }
-    (index, target)
 }
 
 /// The shells around some `(column, pivot)` pairs, in dense rows of positive weight.
@@ -82,13 +73,8 @@ pub fn shells(ctx: &Context, data: &Data, pivots: &[(usize, f64)]) -> Result<Vec
     let starts = (0..data.len()).step_by(RUN);
     let tasks = starts.flat_map(|start| pivots.iter().map(move |&pivot| (start, pivot)));
     let parts = ctx.map(tasks, 4 * data.len() * pivots.len(), |(start, (column, pivot))| {
-        let cells = (start..data.len().min(start + RUN)).map(|row| {
-            let value = match data.values() {
-                Values::F32(all) => f64::from(all[row * data.dims() + column]),
-                Values::F64(all) => all[row * data.dims() + column],
-            };
-            (value, data.weight(row))
-        });
+        let rows = start..data.len().min(start + RUN);
+        let cells = rows.map(|row| (data.entry(row, column), data.weight(row)));
         sort_into_shells(cells, column, pivot)
     })?;
     Ok(merge(parts.concat()))

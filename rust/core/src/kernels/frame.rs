@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::screen::TOO_FAR;
-use super::{TILE_ROWS, prefetch, squared_distance, widen};
+use super::{TILE_ROWS, prefetch, squared_distance};
 use crate::data::with_values;
 use crate::{Data, Values};
 
@@ -132,7 +132,7 @@ impl Frame {
     fn load_last(&self, data: &Data, row: usize, dim: usize) -> [f32; TILE_ROWS] {
         let mut lanes = [0.0; TILE_ROWS];
         for (lane, dim) in lanes.iter_mut().zip(dim..self.dims) {
-            let value = with_values!(data.values(), all => widen(all[row * self.dims + dim]));
+            let value = data.entry(row, dim);
             *lane = ((value * data.row_scale(row) - self.origin[dim]) * self.scale) as f32;
         }
         lanes

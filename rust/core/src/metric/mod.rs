@@ -15,8 +15,7 @@ use fearless_simd_macros::simd;
 use self::panel::{Line, ROWS, differences};
 pub use self::sphere::EARTH_RADIUS_KM;
 use self::sphere::{kilometres, unit_vector};
-use crate::data::with_values;
-use crate::kernels::{squared_distance, widen};
+use crate::kernels::squared_distance;
 use crate::nearest::SparseRuler;
 use crate::nearest::{self, Verdict};
 use crate::{Context, Data, Error, Matrix, Output, Result, Values};
@@ -185,7 +184,7 @@ impl<'a> Ruler<'a> {
         if self.metric == Metric::Precomputed {
             for (row, output) in rows.zip(output.chunks_exact_mut(k)) {
                 for (slot, &column) in output.iter_mut().zip(&self.columns) {
-                    *slot = entry(data, row, column);
+                    *slot = data.entry(row, column);
                 }
             }
             return;
@@ -210,12 +209,6 @@ impl<'a> Ruler<'a> {
         })?;
         Ok(distances)
     }
-}
-
-/// One stored value: under `Precomputed`, the distance from `row` to the training row `column`.
-#[inline(always)]
-pub(crate) fn entry(data: &Data, row: usize, column: usize) -> f64 {
-    with_values!(data.values(), all => widen(all[row * data.dims() + column]))
 }
 
 /// How many coordinates [`copy_point`] writes.

@@ -8,7 +8,7 @@ use fearless_simd_macros::simd;
 use crate::kernels::{Frame, vectorized};
 use crate::metric::panel::{Line, ROWS, differences};
 use crate::metric::sphere::arcsines;
-use crate::metric::{Ruler, copy_point, entry, point_dims};
+use crate::metric::{Ruler, copy_point, point_dims};
 use crate::{Context, Data, Matrix, Metric, Result};
 
 pub const LANES: usize = 16;
@@ -284,7 +284,7 @@ impl<'a> Space<'a> {
             Form::Columns => {
                 let columns = tile.positions.map(|at| self.row(at));
                 for (&at, line) in lines {
-                    line.0 = columns.map(|column| round(entry(self.data, self.row(at), column)));
+                    line.0 = columns.map(|column| round(self.data.entry(self.row(at), column)));
                 }
             }
             Form::Points(points) => {

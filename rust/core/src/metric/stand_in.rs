@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::{Metric, copy_point, entry};
+use super::{Metric, copy_point};
 use crate::context::chunk_rows;
 use crate::kernels::dot;
 use crate::sampling::locate;
@@ -31,7 +31,7 @@ pub fn landmarks(ctx: &Context, matrix: &Data, count: usize, rng: &mut Rng) -> R
         gaps[last] = 0.0;
         let totals = ctx.fill_rows(&mut gaps, 1, ENTRY_COST, |rows, gaps| {
             for (row, gap) in rows.zip(&mut *gaps) {
-                *gap = entry(matrix, row, last).clamp(0.0, *gap);
+                *gap = matrix.entry(row, last).clamp(0.0, *gap);
             }
             gaps.iter().sum::<f64>()
         })?;
@@ -60,7 +60,7 @@ pub fn triangulate(
         let mut shortfalls = vec![0.0; landmarks.len()];
         for (row, point) in rows.zip(points.chunks_exact_mut(axes.len())) {
             for ((slot, &landmark), mean) in shortfalls.iter_mut().zip(landmarks).zip(means) {
-                *slot = mean - entry(matrix, row, landmark).powi(2);
+                *slot = mean - matrix.entry(row, landmark).powi(2);
             }
             point
                 .iter_mut()

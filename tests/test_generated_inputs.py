@@ -92,7 +92,10 @@ def check_distances(case, result):
         # Sparse distances are expanded around the origin.
         blur += 1e-7 * (1 if result.metric == "cosine" else np.abs(case.values.astype(float)).max())
     assert (own <= distances.min(axis=1) * (1 + ROUNDING) + blur).all()
-    assert np.allclose(result.transform(case.X), distances, rtol=1e-6, atol=blur)
+    # Cosine distances of float32 rows have the precision of the rows, but for small ones.
+    narrow = result.metric == "cosine" and np.can_cast(case.values.dtype, np.float32)
+    slack = blur + 2e-6 * narrow * (distances > 0.005)
+    assert (np.abs(result.transform(case.X) - distances) <= 1e-6 * distances + slack).all()
     if result.medoid_indices is None and result.metric == "euclidean":
         own, blur = own**2, blur**2
     elif result.medoid_indices is None and result.metric == "cosine":

@@ -207,13 +207,16 @@ def test_the_bar_is_drawn_when_asked(setting, shown, monkeypatch):
     ("environment", "expected"),
     [({"QFRAME_NUM_THREADS": "3", "OMP_NUM_THREADS": "5"}, 3), ({"OMP_NUM_THREADS": "5,2"}, 5)],
 )
-def test_threads_follow_the_environment(environment, expected, monkeypatch):
+def test_threads_follow_the_environment_at_import(environment, expected, monkeypatch):
     monkeypatch.delenv("QFRAME_NUM_THREADS", raising=False)
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    seen = []
-    qframe.run(X, 3, init=lambda problem: seen.append(problem.n_threads) or problem.X[:3])
-    assert seen == [expected]
+    code = """
+import os, qframe
+os.environ["OMP_NUM_THREADS"] = "1"  # as starting a local Dask cluster does
+qframe.run([[0], [1], [2]], 1, init=lambda problem: print(problem.n_threads) or problem.X[:1])
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", code])) == expected
 
 
 def test_importing_loads_nothing_heavy():

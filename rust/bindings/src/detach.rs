@@ -45,13 +45,27 @@ pub fn to_python(error: Error) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
+fn setting(name: &str) -> Option<usize> {
+    // OpenMP allows a list, with one entry for each level of nesting.
+    let value = std::env::var(name).ok()?;
+    value.split(',').next()?.trim().parse::<NonZero<usize>>().ok().map(usize::from)
+}
+
+/// The process that loaded this module, and its `OMP_NUM_THREADS` at the time. Starting a local
+/// Dask cluster later sets that to 1 for the workers to inherit, and leaves it so.
+pub static AT_LOAD: LazyLock<(u32, Option<usize>)> =
+    LazyLock::new(|| (std::process::id(), setting("OMP_NUM_THREADS")));
+
 /// `QFRAME_NUM_THREADS`, else `OMP_NUM_THREADS`, else the cores available.
 #[pyfunction]
 pub fn default_threads() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| available_parallelism().map_or(1, usize::from));
-    // OpenMP allows a list, with one entry for each level of nesting.
-    let setting =
-        |name| std::env::var(name).ok()?.split(',').next()?.trim().parse::<NonZero<usize>>().ok();
-    setting("QFRAME_NUM_THREADS").or_else(|| setting("OMP_NUM_THREADS")).map_or(*CORES, usize::from)
+    let (process, at_load) = *AT_LOAD;
+    // A forked worker may have been given a setting of its own.
+    let open_mp = || match setting("OMP_NUM_THREADS") {
+        now if now == at_load || std::process::id() != process => now,
+        _ => at_load,
+    };
+    setting("QFRAME_NUM_THREADS").or_else(open_mp).unwrap_or(*CORES)
 }

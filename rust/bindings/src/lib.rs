@@ -20,6 +20,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    std::sync::LazyLock::force(&detach::AT_LOAD);
     module.add("SIMD", qframe_core::kernels::level_name())?;
     module.add_function(wrap_pyfunction!(detach::default_threads, module)?)?;
     dataset::register(module)?;

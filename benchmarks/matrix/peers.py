@@ -51,8 +51,9 @@ def fasterpam(X, k, metric):
 def onebatchpam(X, k, metric):
     from onebatch import OneBatchPAM
 
-    X = _angles(X, metric)
-    return OneBatchPAM(k, distance=metric, random_state=0).fit(X).predict(X)
+    # Its default batch of about 1,400 is slower, and on a million rows can take over 24 GB.
+    X = _angles(X, metric).astype(np.float32)
+    return OneBatchPAM(k, distance=metric, batch_size=400, random_state=0).fit(X).predict(X)
 
 
 def rival(init, refine, n_rows):

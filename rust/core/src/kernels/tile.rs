@@ -36,8 +36,8 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
         Self { simd, dims, coordinates, norms: zero }
     }
 
-    /// Loads the first rows `base + offset`, and starts fetching the next. Spare
-    /// lanes repeat the first row.
+    /// Loads the first rows `base + offset`, and starts fetching the next. Spare lanes repeat the
+    /// first row.
     #[inline(always)]
     pub fn load(&mut self, data: &Data, frame: &Frame, base: usize, offsets: &[u32]) {
         fill(self.simd, &mut self.coordinates, (data, frame), base, offsets);

@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 import qframe
+from tests.generated_inputs import INITIALIZERS
 
 FITS = 10_000
 ROUND = 500
-INITIALIZERS = ["auto", "qho", "s-kmeans", "data-mass", "pso-ga", "k-means++", "random"]
 
 
 def stop(stage, fraction):

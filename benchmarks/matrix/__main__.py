@@ -5,6 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.growth import INITIALIZERS
 from benchmarks.matrix.fits import INTERFACES
 from benchmarks.matrix.peers import rival
 from benchmarks.matrix.rows import rows_for, table
@@ -13,7 +14,6 @@ from benchmarks.measures import least_time
 from benchmarks.publish import fill, markdown, milliseconds
 
 PAGE = "performance-matrix.md"
-INITIALIZERS = ("auto", "qho", "s-kmeans", "data-mass", "pso-ga", "k-means++", "random")
 _MEANS = ("kmeans", "breathing", "kmedoids")
 REFINERS = {
     "euclidean": _MEANS,

@@ -17,7 +17,7 @@ from sklearn.metrics import silhouette_score
 
 import qframe
 from qframe._contract import METRICS
-from qframe._table import numbers
+from qframe._util.table import numbers
 from tests.results import assert_same, blobs, dense_and_sparse, distances, fit, reporting
 
 NAMES = ["<script>alert(1)</script>", 'a"b & c', "$x_1$", "two\nlines\x1b[2J"]
@@ -165,7 +165,13 @@ def test_one_cluster_has_no_silhouette():
 def test_a_run_imports_nothing_that_only_results_need():
     program = "import qframe, sys; qframe.run([[0], [1], [5]], 2); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    later = {"matplotlib", "qframe._plots", "qframe._storage", "qframe._summary", "qframe._table"}
+    later = {
+        "matplotlib",
+        "qframe._plots",
+        "qframe._storage",
+        "qframe._summary",
+        "qframe._util.table",
+    }
     assert "qframe._result" in loaded
     assert not later & set(loaded)
 

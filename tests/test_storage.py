@@ -19,8 +19,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import qframe
-from qframe._atomic import replacing
 from qframe._contract import METRICS
+from qframe._util.atomic import replacing
 from tests.results import assert_same, blobs, fit, reporting
 
 # Written by the first release. Never make it again: it stands for the files that users have.

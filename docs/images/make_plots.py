@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import qframe
-from qframe._types import Floats
+from qframe.typing import Floats
 
 INITIALIZERS = {
     "clusters": "auto",

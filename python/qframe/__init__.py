@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from qframe import checks, kernels
 from qframe._compare import compare
 from qframe._contract import METRICS, Problem, Solution, supports
-from qframe._errors import ClusteringWarning, PluginError
 from qframe._registry import PluginInfo, hookimpl, plugins
 from qframe._result import Result, load
 from qframe._run import run
+from qframe._util.errors import ClusteringWarning, InputError, InputTypeError, PluginError
 
 if TYPE_CHECKING:
     from qframe._comparison import Comparison, Trial
@@ -23,6 +23,8 @@ __all__ = [
     "ClusteringWarning",
     "Comparison",
     "Feature",
+    "InputError",
+    "InputTypeError",
     "PluginError",
     "PluginInfo",
     "Problem",

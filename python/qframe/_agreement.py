@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qframe._types import Indices, Labels
+from qframe.typing import Indices, Labels
 
 
 def read_classes(labels: Any, n_rows: Any) -> Indices:

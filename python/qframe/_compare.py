@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qframe import _checks, _input
+from qframe import _input
 from qframe._contract import MEAN_METRICS
 from qframe._pipeline import Plan, Step
 from qframe._registry import plugins
 from qframe._run import run
+from qframe._util import checks
 
 if TYPE_CHECKING:
     from qframe._comparison import Comparison
@@ -99,7 +100,7 @@ def _listed(name: str, choice: Any) -> list[Any]:
 
 def _share(name: str, options: Any, trials: list[list[Step]]) -> list[dict[str, Any]]:
     """For each trial, the options that one of its steps accepts."""
-    options = _checks.options(name, options)
+    options = checks.options(name, options)
     shares = [
         {o: v for o, v in options.items() if any(step.stage.accepts(o) for step in steps)}
         for steps in trials

@@ -6,7 +6,7 @@ from typing import Any
 
 from qframe._contract import MEAN_METRICS
 from qframe._result import Result
-from qframe._table import Layout, Table
+from qframe._util.table import Layout, Table
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qframe import _checks, _input, _native, _sparse
-from qframe._types import Floats, Rows
+from qframe import _input, _native, _sparse
+from qframe._util import checks
+from qframe.typing import Floats, Rows
 
 METRICS = ("euclidean", "cosine", "manhattan", "haversine", "precomputed")
 MEAN_METRICS = METRICS[:2]
@@ -101,7 +102,7 @@ class Problem:
         self, X: ArrayLike, sample_weight: ArrayLike | None = None, metric: str | None = None
     ) -> Problem:
         """The same settings on other rows, such as a sample. Weights must be positive."""
-        metric = _checks.choice("metric", metric or self.metric, METRICS)
+        metric = checks.choice("metric", metric or self.metric, METRICS)
         rows, _ = _input.read(X)
         weights = (
             None if sample_weight is None else _input.read_weights(sample_weight, rows.shape[0])
@@ -169,7 +170,7 @@ def supports(
     constrained : the refiner returns `labels` that need not name each row's nearest centre.
     """
     metrics = [metrics] if isinstance(metrics, str) else metrics
-    names = tuple(_checks.choice("metrics", name, METRICS) for name in metrics)
+    names = tuple(checks.choice("metrics", name, METRICS) for name in metrics)
 
     def declare(stage: _Stage) -> _Stage:
         capabilities = Capabilities(finds_k, weights, names, sparse, constrained)

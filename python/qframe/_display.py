@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
-from qframe._table import PREVIEW_ROWS, Layout, counted, numbers, percentages, printable
+from qframe._util.table import PREVIEW_ROWS, Layout, counted, numbers, percentages, printable
 
 if TYPE_CHECKING:
     from qframe._result import Result

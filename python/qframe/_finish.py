@@ -6,9 +6,9 @@ import numpy as np
 
 from qframe import _metrics, _native
 from qframe._contract import MEAN_METRICS, Problem
-from qframe._errors import warn
 from qframe._stage import Outcome
-from qframe._types import Floats, Indices, Labels
+from qframe._util.errors import warn
+from qframe.typing import Floats, Indices, Labels
 
 
 @dataclass(slots=True)

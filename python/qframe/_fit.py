@@ -4,21 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from qframe import _checks, _input, _metrics, _native, _sparse
+from qframe import _input, _metrics, _native, _sparse
 from qframe._contract import Problem
 from qframe._finish import finish
 from qframe._input import read_only
 from qframe._model import Model
 from qframe._pipeline import Pipeline
-from qframe._progress import Progress
 from qframe._request import Request
 from qframe._result import Result, Training
 from qframe._scaling import Scaling, bulk_moments
-from qframe._types import Floats, Indices, Rows
+from qframe._util import checks
+from qframe._util.progress import Progress
+from qframe.typing import Floats, Indices, Rows
 
 
 def fit(X: Any, request: Request, progress: Progress) -> Result:
-    plan, metric, threads = request.plan, request.metric, _checks.threads(request.n_threads)
+    plan, metric, threads = request.plan, request.metric, checks.threads(request.n_threads)
     rows, columns = _input.read(X)
     if columns is not None and metric == "haversine":
         _metrics.check_place_names(columns)

@@ -11,7 +11,7 @@ from narwhals import Series
 from numpy.typing import NDArray
 
 from qframe._numeric import check_shape, real
-from qframe._types import Rows
+from qframe.typing import Rows
 
 # Fetching a column costs about as much as copying this many of its values.
 _SHORT_ROWS = 10_000

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from qframe import _native, _sparse
 from qframe._numeric import check_shape, exact_float, real
-from qframe._types import Floats, Rows
+from qframe.typing import Floats, Rows
 
 _NATIVE_DTYPES = (np.dtype(np.float64), np.dtype(np.float32))
 _PLAIN = (np.ndarray, list, tuple)

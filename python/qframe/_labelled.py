@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qframe import _checks, _input, _native, _sparse
+from qframe import _input, _native, _sparse
 from qframe._contract import MEAN_METRICS, Problem
 from qframe._model import Model
 from qframe._scaling import bulk_moments
-from qframe._types import Floats, Indices, Labels, Rows
+from qframe._util import checks
+from qframe.typing import Floats, Indices, Labels, Rows
 
 if TYPE_CHECKING:
     from qframe._result import Result
@@ -42,7 +43,7 @@ class LabelledRows:
     @classmethod
     def of(cls, result: Result, X: Any = None, n_threads: int | None = None) -> LabelledRows:
         """The rows of `X` by their nearest centres, or else the rows of the fit."""
-        model, training, threads = result._model, result._training, _checks.threads(n_threads)
+        model, training, threads = result._model, result._training, checks.threads(n_threads)
         if _input.is_dask(X):
             raise TypeError("X is a Dask collection; compute it, or a sample of it, first")
         if X is not None:

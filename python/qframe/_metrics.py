@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from qframe import _names, _native
-from qframe._types import Floats, Indices, Rows
+from qframe import _native
+from qframe._data import names
+from qframe.typing import Floats, Indices, Rows
 
 # A precomputed distance may miss zero by this share of a typical one, as `1 - correlation` does.
 _ROUNDING = 1e-6
@@ -68,7 +69,7 @@ def as_centers(distances: Rows, rows: Indices) -> Floats:
 
 def check_place_names(columns: tuple[str, ...]) -> None:
     """Refuse the order that maps use. Most longitudes would pass for latitudes."""
-    if len(columns) == 2 and _names.is_longitude(columns[0]) and _names.is_latitude(columns[1]):
+    if len(columns) == 2 and names.is_longitude(columns[0]) and names.is_latitude(columns[1]):
         raise ValueError(
             "the haversine metric takes latitude and then longitude, but the columns of X are "
             f"{columns[0]!r} and {columns[1]!r}; swap them"

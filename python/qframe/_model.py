@@ -9,10 +9,11 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import DTypeLike
 
-from qframe import _checks, _input, _metrics, _native
+from qframe import _input, _metrics, _native
 from qframe._contract import MEAN_METRICS
 from qframe._scaling import Scaling
-from qframe._types import Floats, Labels, Rows
+from qframe._util import checks
+from qframe.typing import Floats, Labels, Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Model:
             from qframe import _dask
 
             return cast(Labels, _dask.predict(self, X, n_threads))
-        threads = _checks.threads(n_threads)
+        threads = checks.threads(n_threads)
         return self._packed.nearest(self.prepare(X, threads), threads)
 
     def transform(self, X: Any, n_threads: int | None = None, dtype: DTypeLike = float) -> Rows:
@@ -49,7 +50,7 @@ class Model:
             from qframe import _dask
 
             return cast(Rows, _dask.transform(self, X, n_threads).astype(dtype))
-        threads = _checks.threads(n_threads)
+        threads = checks.threads(n_threads)
         rows = self.prepare(X, threads)
         distances = np.empty((rows.shape[0], len(self.centers)), dtype)
         self._packed.distances(rows, distances, threads)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qframe._contract import Problem
-from qframe._types import Floats, Indices, Labels, Pivots, Rows, Shells
+from qframe.typing import Floats, Indices, Labels, Pivots, Rows, Shells
 
 __all__ = [
     "FAR_CELL_GAP",

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qframe import _checks, _native, _stand_in
+from qframe import _native, _stand_in
 from qframe._contract import Problem
-from qframe._errors import warn
 from qframe._input import read_only
-from qframe._progress import Progress
 from qframe._registry import resolve
 from qframe._stage import Outcome, Stage
-from qframe._types import Floats, Indices
+from qframe._util import checks
+from qframe._util.errors import warn
+from qframe._util.progress import Progress
+from qframe.typing import Floats, Indices
 
 # Odd and unrelated to the bits of any seed, so each stage's stream is its own.
 _SEED_STEP = 0x9E3779B97F4A7C15
@@ -39,7 +40,7 @@ class Plan:
 
     @classmethod
     def of(cls, init: Any, refine: Any, init_options: Any, refine_options: Any) -> Plan:
-        init_options = _checks.options("init_options", init_options)
+        init_options = checks.options("init_options", init_options)
         initializer = None
         if isinstance(init, str) or callable(init):
             initializer = Step(resolve("initializer", init), init_options)
@@ -49,7 +50,7 @@ class Plan:
             raise ValueError("init_options has no use when init is an array of centres")
         chain = [] if refine is None else refine if isinstance(refine, (list, tuple)) else [refine]
         stages = [resolve("refiner", choice) for choice in chain]
-        refine_options = _checks.options("refine_options", refine_options)
+        refine_options = checks.options("refine_options", refine_options)
         return cls(initializer, _share_options(stages, refine_options))
 
     @property

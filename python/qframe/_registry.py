@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pluggy
 
-from qframe._errors import warn
 from qframe._stage import Stage
+from qframe._util.errors import warn
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -50,7 +50,7 @@ class _Listing(list[PluginInfo]):
     """A list that prints as a table."""
 
     def __repr__(self) -> str:
-        from qframe._table import Layout
+        from qframe._util.table import Layout
 
         columns = [
             ("name", [info.name for info in self]),
@@ -120,7 +120,7 @@ def _discover() -> tuple[dict[tuple[str, str], Stage], tuple[PluginInfo, ...]]:
 def _warn_of_broken() -> None:
     for info in _discover()[1]:
         if info.error:
-            warn(f"the qframe plugin {info.name!r} from {info.package} was skipped: {info.error}")
+            warn("the qframe plugin {name!r} from {package} was skipped: {error}", **vars(info))
 
 
 def plugins() -> list[PluginInfo]:

@@ -6,7 +6,7 @@ from typing import Any
 from qframe import _input
 from qframe._contract import MEAN_METRICS
 from qframe._pipeline import Plan
-from qframe._types import Floats
+from qframe.typing import Floats
 
 
 @dataclass(slots=True)

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from qframe import _checks
 from qframe._input import read_only
 from qframe._model import Model
-from qframe._types import Floats, Indices, Labels, Rows
+from qframe._util import checks
+from qframe.typing import Floats, Indices, Labels, Rows
 
 # What lies behind the methods is imported on first use, to keep `import qframe` quick.
 if TYPE_CHECKING:
@@ -131,8 +131,8 @@ class Result:
         """
         from qframe._labelled import LabelledRows
 
-        size = None if sample_size is None else _checks.integer("sample_size", sample_size, 100)
-        return LabelledRows.of(self, X, n_threads).silhouette(size, _checks.seed(random_state))
+        size = None if sample_size is None else checks.integer("sample_size", sample_size, 100)
+        return LabelledRows.of(self, X, n_threads).silhouette(size, checks.seed(random_state))
 
     def plot(self, kind: str = "clusters", ax: Axes | None = None, *, X: Any = None) -> Axes:
         """Draw with matplotlib, on `ax` or in a new figure, and return the axes.

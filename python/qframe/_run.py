@@ -5,13 +5,14 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from qframe import _checks, _input, _sparse
+from qframe import _input, _sparse
 from qframe._contract import EFFORTS, METRICS
 from qframe._fit import fit
 from qframe._pipeline import Plan
-from qframe._progress import Progress
 from qframe._request import Request
 from qframe._result import Result
+from qframe._util import checks
+from qframe._util.progress import Progress
 
 _Refiner = str | Callable[..., Any]
 
@@ -64,16 +65,14 @@ def run(
     request = Request(
         plan=Plan.of(init, refine, init_options, refine_options),
         init=init,
-        n_clusters=None if n_clusters is None else _checks.integer("n_clusters", n_clusters),
-        max_clusters=None
-        if max_clusters is None
-        else _checks.integer("max_clusters", max_clusters),
-        metric=_checks.choice("metric", metric, METRICS),
-        effort=_checks.choice("effort", effort, EFFORTS),
-        standardize=_checks.flag("standardize", standardize),
+        n_clusters=None if n_clusters is None else checks.integer("n_clusters", n_clusters),
+        max_clusters=None if max_clusters is None else checks.integer("max_clusters", max_clusters),
+        metric=checks.choice("metric", metric, METRICS),
+        effort=checks.choice("effort", effort, EFFORTS),
+        standardize=checks.flag("standardize", standardize),
         sample_weight=sample_weight,
-        seed=_checks.seed(random_state),
-        n_threads=None if n_threads is None else _checks.threads(n_threads),
+        seed=checks.seed(random_state),
+        n_threads=None if n_threads is None else checks.threads(n_threads),
     )
     request.check(_sparse.is_sparse(X))
     with Progress(progress) as reporter:

@@ -10,7 +10,7 @@ import numpy as np
 
 from qframe import _input, _native
 from qframe._contract import Problem
-from qframe._types import Floats, Pivots, Rows, Shells
+from qframe.typing import Floats, Pivots, Rows, Shells
 
 # Enough that the quartiles of these rows lie in the bulk, which has 95% of the weight.
 PROBE_ROWS = 96

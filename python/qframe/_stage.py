@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qframe import _checks, _input, _native
+from qframe import _input, _native
 from qframe._contract import MEAN_METRICS, Capabilities, Problem, Solution
-from qframe._errors import PluginError
-from qframe._progress import CallbackError
-from qframe._types import Floats, Indices, Labels
+from qframe._util import checks
+from qframe._util.errors import PluginError
+from qframe._util.progress import CallbackError
+from qframe.typing import Floats, Indices, Labels
 
 _Parameter = inspect.Parameter
 _UNDECLARED = Capabilities()
@@ -126,7 +127,7 @@ class Stage:
         row_details = {name: np.asarray(value) for name, value in solution.row_details.items()}
         if any(value.shape[:1] != (n_rows,) for value in row_details.values()):
             raise ValueError(f"each of row_details must have {n_rows} entries")
-        n_iter = _checks.integer("n_iter", solution.n_iter, least=0)
+        n_iter = checks.integer("n_iter", solution.n_iter, least=0)
         outcome = Outcome(
             centers, dict(solution.details), row_details, n_iter, bool(solution.converged)
         )

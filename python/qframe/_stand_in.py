@@ -7,7 +7,7 @@ import numpy as np
 
 from qframe import _native
 from qframe._contract import Problem
-from qframe._types import Floats
+from qframe.typing import Floats
 
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 24, 128
 _MOST_AXES = 64

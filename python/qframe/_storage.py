@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from qframe import _archive
-from qframe._atomic import replacing
 from qframe._contract import METRICS
-from qframe._errors import warn
 from qframe._model import Model
 from qframe._result import Result, restore
 from qframe._scaling import Scaling
 from qframe._summary import ClusterSummary, Feature, Summary
+from qframe._util.atomic import replacing
+from qframe._util.errors import warn
 
 FORMAT = "qframe model"
 VERSION = 1
@@ -94,7 +94,8 @@ def _encode_details(stage: str, entries: Mapping[str, Any], arrays: dict[str, ND
         try:
             pairs.append([_encode(name, arrays), _encode(value, arrays)])
         except TypeError as error:
-            warn(f"the detail {name!r} of {stage!r} is left out of the model file: {error}")
+            message = "the detail {name!r} of {stage!r} is left out of the model file: {error}"
+            warn(message, name=name, stage=stage, error=str(error))
     return {"dict": pairs}
 
 

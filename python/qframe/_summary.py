@@ -10,7 +10,7 @@ import numpy as np
 
 from qframe._display import column_name
 from qframe._labelled import LabelledRows
-from qframe._table import Layout, Table, counted, numbers, percentages, printable
+from qframe._util.table import Layout, Table, counted, numbers, percentages, printable
 
 if TYPE_CHECKING:
     from qframe._result import Result

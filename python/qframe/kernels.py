@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qframe import _checks, _input, _native
+from qframe import _input, _native
 from qframe._contract import MEAN_METRICS, Problem, Solution
 from qframe._native import SIMD, Partition
-from qframe._types import Floats, Indices, Labels
+from qframe._util import checks
+from qframe.typing import Floats, Indices, Labels
 
 __all__ = [
     "SIMD",
@@ -46,7 +47,7 @@ class Sample(NamedTuple):
 def _problem(source: Problem | ArrayLike) -> Problem:
     if isinstance(source, Problem):
         return source
-    threads = _checks.threads(None)
+    threads = checks.threads(None)
     return Problem(_native.Dataset(_input.read(source)[0], None, False, threads), n_threads=threads)
 
 
@@ -121,8 +122,8 @@ def lloyd(
     """
     problem = _problem(problem)
     stop: tuple[Any, ...] = (
-        _checks.integer("max_iter", max_iter),
-        0.0 if tol is None else _checks.real("tol", tol),
+        checks.integer("max_iter", max_iter),
+        0.0 if tol is None else checks.real("tol", tol),
         SETTLED_SHARE[problem.effort] if tol is None else 0.0,
     )
     partition, n_iter, converged = _native.lloyd(problem, _centers(problem, centers), *stop)
@@ -132,14 +133,14 @@ def lloyd(
 def kmeans_plusplus(problem: Problem | ArrayLike, k: int, *, trials: int | None = None) -> Indices:
     """The rows that greedy k-means++ chooses: `k`, or fewer if fewer are distinct."""
     problem = _problem(problem)
-    trials = None if trials is None else _checks.integer("trials", trials, most=32)
-    return _native.kmeans_plusplus(problem, _checks.integer("k", k), trials, _seed(problem))
+    trials = None if trials is None else checks.integer("trials", trials, most=32)
+    return _native.kmeans_plusplus(problem, checks.integer("k", k), trials, _seed(problem))
 
 
 def search(problem: Problem | ArrayLike, k: int, *, start: ArrayLike | None = None) -> Floats:
     """Near-optimal k-means centres, at a cost set by the effort. Follow it with `lloyd`."""
     problem = _problem(problem)
-    k = _checks.integer("k", k, most=problem.shape[0])
+    k = checks.integer("k", k, most=problem.shape[0])
     centers = None if start is None else _centers(problem, start)
     if centers is not None and len(centers) != k:
         raise ValueError(f"start has {len(centers)} centres, but k is {k}")
@@ -149,12 +150,12 @@ def search(problem: Problem | ArrayLike, k: int, *, start: ArrayLike | None = No
 def draw_rows(problem: Problem | ArrayLike, count: int) -> Indices:
     """Up to `count` different rows, drawn with chances in proportion to their weights."""
     problem = _problem(problem)
-    return _native.draw_rows(problem, _checks.integer("count", count), _seed(problem))
+    return _native.draw_rows(problem, checks.integer("count", count), _seed(problem))
 
 
 def distinct_rows(problem: Problem | ArrayLike, count: int) -> Indices:
     """Up to `count` rows that differ from each other. There are fewer only if no more do."""
-    rows = _native.distinct_rows(_problem(problem), _checks.integer("count", count))
+    rows = _native.distinct_rows(_problem(problem), checks.integer("count", count))
     return np.array(rows, np.int64)
 
 
@@ -165,5 +166,5 @@ def summarize(problem: Problem | ArrayLike, size: int, *, condense: bool = False
     """
     problem = _problem(problem)
     return Sample(
-        *_native.summarize(problem, _checks.integer("size", size), condense, _seed(problem))
+        *_native.summarize(problem, checks.integer("size", size), condense, _seed(problem))
     )

@@ -1,5 +1,18 @@
 """The array types that plugins meet, for their annotations."""
 
-from qframe._types import Floats, Indices, Labels, Rows
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 __all__ = ["Floats", "Indices", "Labels", "Rows"]
+
+Floats: TypeAlias = NDArray[np.float64]
+Labels: TypeAlias = NDArray[np.int32]
+Indices: TypeAlias = NDArray[np.int64]
+# C-ordered, aligned float32 or float64 rows: what native code reads.
+Rows: TypeAlias = NDArray[np.floating[Any]]
+# Columns, each with the value around which its cells are sorted into shells.
+Pivots: TypeAlias = list[tuple[int, float]]
+# Only native code reads these: see scaling.rs.
+Shells: TypeAlias = list[tuple[int, int, float, float, float, float, float]]

@@ -3,7 +3,7 @@
 This package only schedules: the kernels run on each block, and their results merge in a tree.
 """
 
-from qframe._errors import import_extra
+from qframe._util.errors import import_extra
 
 import_extra("dask.array", "dask")
 

@@ -9,9 +9,10 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from qframe import _checks, _input
+from qframe import _input
 from qframe._dask import graphs
 from qframe._numeric import check_shape
+from qframe._util import checks
 
 
 @dataclass(slots=True)
@@ -94,7 +95,7 @@ class Threads:
 
     def count(self) -> int:
         """How many that makes in this process."""
-        return self.asked or max(1, _checks.threads(None) // self.n_blocks)
+        return self.asked or max(1, checks.threads(None) // self.n_blocks)
 
 
 def _length(job: None, index: int, block: Any) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from qframe import _checks, _fit, _metrics, _native
+from qframe import _fit, _metrics, _native
 from qframe._contract import Problem
 from qframe._dask.blocks import Blocks, Threads
 from qframe._dask.lazy import label
@@ -19,10 +19,11 @@ from qframe._dask.state import State
 from qframe._input import read_only
 from qframe._model import Model
 from qframe._pipeline import Pipeline
-from qframe._progress import Progress
 from qframe._request import Request
 from qframe._result import Result, Training
-from qframe._types import Floats
+from qframe._util import checks
+from qframe._util.progress import Progress
+from qframe.typing import Floats
 
 
 def fit(X: Any, request: Request, progress: Progress) -> Result:
@@ -97,7 +98,7 @@ def _over_blocks(
     if given is not None and scaling is not None:
         given = scaling.place(given)
     dataset = _dataset(sample, passes.space, _takes_weights(request))
-    settings = (request.metric, request.effort, request.seed, _checks.threads(request.n_threads))
+    settings = (request.metric, request.effort, request.seed, checks.threads(request.n_threads))
     pipeline = Pipeline(Problem(dataset, k, request.max_clusters, *settings), progress)
     start = pipeline.start(plan.initializer, given).centers
     as_given = given is not None and len(given) == len(start)

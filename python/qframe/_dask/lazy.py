@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qframe import _checks
 from qframe._dask.blocks import Blocks, Threads, locate
 from qframe._dask.graphs import lazy_array
 from qframe._model import Model
+from qframe._util import checks
 
 _Method = Callable[[Any, int], NDArray[Any]]
 
@@ -47,7 +47,7 @@ def _map(method: _Method, blocks: Blocks, n_threads: int | None, no_rows: NDArra
 
 def _read(model: Model, X: Any, n_threads: int | None) -> Blocks:
     """Raise now what would otherwise only come up when the array is computed."""
-    _checks.threads(n_threads)
+    checks.threads(n_threads)
     if model.columns is not None and hasattr(X, "columns"):
         by_name = {str(name): name for name in X.columns}
         if missing := [name for name in model.columns if name not in by_name]:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qframe import _checks, kernels
+from qframe import kernels
 from qframe._dask.passes import Passes
 from qframe._dask.state import State, by_size
 from qframe._dask.strays import FindStrays
 from qframe._dask.totals import Assign, Totals
-from qframe._types import Floats
+from qframe._util import checks
+from qframe.typing import Floats
 
 # From the optimum of the sample, Lloyd's algorithm can creep on for hundreds of passes and gain a
 # few parts in 10,000 in all. With no `tol`, a step that promises less than this is not taken.
@@ -29,9 +30,9 @@ class Stop:
     @classmethod
     def of(cls, effort: str, warm: bool, max_iter: int = 300, tol: float | None = None) -> "Stop":
         """The rule for these options. A `warm` start has converged on the sample."""
-        max_iter = _checks.integer("max_iter", max_iter)
+        max_iter = checks.integer("max_iter", max_iter)
         if tol is not None:
-            return cls(max_iter, tol=_checks.real("tol", tol))
+            return cls(max_iter, tol=checks.real("tol", tol))
         if warm:
             return cls(max_iter, least_gain=_LEAST_GAIN[effort])
         return cls(max_iter, moved_share=kernels.SETTLED_SHARE[effort])

@@ -13,7 +13,7 @@ from qframe._dask.passes import Block, Passes
 from qframe._dask.sample import Sample
 from qframe._dask.state import State
 from qframe._dask.totals import Assign, Totals
-from qframe._types import Floats, Indices, Labels
+from qframe.typing import Floats, Indices, Labels
 
 _CANDIDATES = 32
 

@@ -13,7 +13,7 @@ from qframe._fit import prepare
 from qframe._numeric import check_shape
 from qframe._result import Training
 from qframe._scaling import Scaling
-from qframe._types import Floats, Indices, Rows
+from qframe.typing import Floats, Indices, Rows
 
 _Value = TypeVar("_Value")
 

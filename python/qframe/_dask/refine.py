@@ -13,11 +13,11 @@ from qframe._dask.sample import Sample
 from qframe._dask.state import State, by_size
 from qframe._dask.strays import FindStrays
 from qframe._dask.totals import Assign
-from qframe._errors import warn
 from qframe._pipeline import Pipeline, Step
-from qframe._progress import Progress
 from qframe._stage import Outcome
-from qframe._types import Indices
+from qframe._util.errors import warn
+from qframe._util.progress import Progress
+from qframe.typing import Indices
 
 
 def check(step: Step, effort: str) -> None:

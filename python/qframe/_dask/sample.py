@@ -7,7 +7,7 @@ import numpy as np
 from qframe import kernels
 from qframe._contract import Problem
 from qframe._dask.passes import Block, Passes, Space
-from qframe._types import Floats, Indices, Rows
+from qframe.typing import Floats, Indices, Rows
 
 _ROWS = {"fast": 20_000, "balanced": 50_000, "best": 200_000}
 # Wide rows get a shorter sample, so that a merge fits a small worker.

@@ -10,7 +10,7 @@ from qframe._contract import Problem
 from qframe._dask.passes import Block, Passes
 from qframe._dask.totals import Moments
 from qframe._scaling import PROBE_ROWS, Outline, Scaling, without_far_cells
-from qframe._types import Pivots, Shells
+from qframe.typing import Pivots, Shells
 
 
 def measure_scaling(passes: Passes) -> Scaling:

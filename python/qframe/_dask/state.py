@@ -8,7 +8,7 @@ import numpy as np
 
 from qframe._dask.sample import Sample
 from qframe._dask.totals import Totals
-from qframe._types import Floats, Indices
+from qframe.typing import Floats, Indices
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from qframe import _native, kernels
 from qframe._dask.passes import Block
-from qframe._types import Floats, Labels
+from qframe.typing import Floats, Labels
 
 
 @dataclass(frozen=True)

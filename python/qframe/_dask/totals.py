@@ -8,7 +8,7 @@ import numpy as np
 from qframe import _native, kernels
 from qframe._contract import Problem
 from qframe._dask.passes import Block
-from qframe._types import Floats
+from qframe.typing import Floats
 
 
 @dataclass(frozen=True)

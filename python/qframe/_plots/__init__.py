@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qframe import _checks
-from qframe._errors import import_extra
 from qframe._plots import clusters, stages
 from qframe._plots.plane import View
+from qframe._util import checks
+from qframe._util.errors import import_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,7 +45,7 @@ def kinds_of(result: Result) -> tuple[str, ...]:
 
 
 def plot(result: Result, kind: str, ax: Axes | None, X: Any) -> Axes:
-    if _checks.choice("kind", kind, ("clusters", *_KINDS)) == "clusters":
+    if checks.choice("kind", kind, ("clusters", *_KINDS)) == "clusters":
         view = View.of(result, X)
         ax = _axes(ax)
         clusters.draw(ax, result, view)

@@ -8,8 +8,8 @@ import numpy as np
 
 from qframe._plots import style
 from qframe._plots.plane import View
-from qframe._table import counted
-from qframe._types import Floats, Indices
+from qframe._util.table import counted
+from qframe.typing import Floats, Indices
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

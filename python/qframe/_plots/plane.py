@@ -11,7 +11,7 @@ from qframe import _sparse
 from qframe._display import column_name
 from qframe._labelled import LabelledRows
 from qframe._plots import style
-from qframe._types import Floats, Indices, Labels
+from qframe.typing import Floats, Indices, Labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qframe._table import printable
+from qframe._util.table import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

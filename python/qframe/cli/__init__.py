@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 
 import qframe
-from qframe._errors import import_extra
+from qframe._util.errors import import_extra
 from qframe.cli import arguments, terminal
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141

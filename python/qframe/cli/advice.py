@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qframe import Result
-from qframe._types import Floats
 from qframe.cli import roles
 from qframe.cli.features import Features
 from qframe.cli.table import Table
 from qframe.cli.terminal import excerpt
+from qframe.typing import Floats
 
 _SAMPLE, _FEWEST_ROWS, _MOST_NAMED = 2000, 20, 3
 # A column is drowned once its scale is this many times the spread of its middle 98%.

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from qframe import METRICS
 from qframe._contract import EFFORTS
-from qframe._table import printable
+from qframe._util.table import printable
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 _FILE = "CSV, TSV or space-separated text (plain or .gz), Parquet or .npy"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from qframe._table import counted
+from qframe._util.table import counted
 from qframe.cli import layout as layouts
 from qframe.cli import splitting
 from qframe.cli.layout import Hints, Layout

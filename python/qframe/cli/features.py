@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from qframe._table import counted
-from qframe._types import Labels
+from qframe._util.table import counted
 from qframe.cli import logarithm, notation, roles
 from qframe.cli.notation import Column
 from qframe.cli.table import Table
 from qframe.cli.terminal import excerpt, listing
 from qframe.cli.usage import Usage
+from qframe.typing import Labels
 
 _MOST_EMPTY_ROWS = 1000
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum)\b", re.IGNORECASE)

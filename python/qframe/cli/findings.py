@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from qframe import Feature, Result, Summary
-from qframe._table import PREVIEW_ROWS, Layout, printable
+from qframe._util.table import PREVIEW_ROWS, Layout, printable
 from qframe.cli import logarithm
 from qframe.cli.usage import Usage
 

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from qframe._table import counted
+from qframe._util.table import counted
 from qframe.cli import reading, settings
 from qframe.cli.table import Table
 from qframe.cli.terminal import note

@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from qframe._errors import import_extra
+from qframe._util.errors import import_extra
 from qframe.cli import terminal
 from qframe.cli.findings import Findings
 

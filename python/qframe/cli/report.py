@@ -9,8 +9,8 @@ import jinja2
 from matplotlib.figure import Figure
 
 from qframe import Result
-from qframe._atomic import replacing
-from qframe._table import Layout, counted, numbers, printable
+from qframe._util.atomic import replacing
+from qframe._util.table import Layout, counted, numbers, printable
 from qframe.cli.findings import Findings
 
 _MOST_COLUMNS = 60

@@ -5,11 +5,11 @@ import re
 import numpy as np
 import polars as pl
 
-from qframe import _names
-from qframe._types import Floats
+from qframe._data import names as column_names
 from qframe.cli.notation import Column
 from qframe.cli.table import Table
 from qframe.cli.terminal import excerpt, listing
+from qframe.typing import Floats
 
 _DATES = "dates or times"
 _SAMPLE = 2000
@@ -46,7 +46,9 @@ def left_out(table: Table, columns: dict[str, Column], places: bool) -> dict[str
 
 def coordinates(names: list[str]) -> list[str] | None:
     """The latitude and the longitude, if one column is named as each."""
-    found = [list(filter(test, names)) for test in (_names.is_latitude, _names.is_longitude)]
+    found = [
+        list(filter(test, names)) for test in (column_names.is_latitude, column_names.is_longitude)
+    ]
     return found[0] + found[1] if list(map(len, found)) == [1, 1] else None
 
 
@@ -56,13 +58,13 @@ def latitude_first(names: list[str]) -> list[str]:
             f"--metric haversine takes a latitude and a longitude, not {listing(names)}; "
             "name the two with --columns LATITUDE,LONGITUDE"
         )
-    return sorted(names, key=_names.is_longitude)
+    return sorted(names, key=column_names.is_longitude)
 
 
 def _excuse(given_name: str | None, cells: pl.Series, column: Column) -> str | None:
     """Why a column is no measurement, or None if it is one, though some cells may be faulty."""
     name = (given_name or "").strip()
-    words = _names.words(name) or [""]
+    words = column_names.words(name) or [""]
     values = column.values.drop_nulls().to_numpy().astype(float, copy=False)
     if re.fullmatch(r"cluster(_\d+)?", name.lower()):
         return "earlier labels"

@@ -20,14 +20,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import qframe
-from qframe._table import counted
-from qframe._types import Labels
+from qframe._util.table import counted
 from qframe.cli import features, loading, reading, restating, settings, writing
 from qframe.cli.features import Choice
 from qframe.cli.findings import Findings
 from qframe.cli.layout import Hints
 from qframe.cli.terminal import note
 from qframe.cli.usage import Usage
+from qframe.typing import Labels
 
 _CONNECT_SECONDS = 10
 

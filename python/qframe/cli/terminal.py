@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from qframe._table import printable
+from qframe._util.table import printable
 
 _MOST_LISTED = 20
 _LONGEST_EXCERPT = 60

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from qframe._table import counted
-from qframe._types import Indices
+from qframe._util.table import counted
 from qframe.cli import logarithm
 from qframe.cli.terminal import listing
+from qframe.typing import Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,12 +12,12 @@ from typing import IO, cast
 import numpy as np
 import polars as pl
 
-from qframe._atomic import replacing
-from qframe._types import Labels
+from qframe._util.atomic import replacing
 from qframe.cli.features import Features
 from qframe.cli.reading import PARQUET, Format
 from qframe.cli.table import Table, TextStyle, unused_name
 from qframe.cli.terminal import note
+from qframe.typing import Labels
 
 _LABEL = "cluster"
 _CELLS_AT_ONCE = 1 << 21

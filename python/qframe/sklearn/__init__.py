@@ -1,6 +1,6 @@
 """qframe as scikit-learn estimators."""
 
-from qframe._errors import import_extra
+from qframe._util.errors import import_extra
 
 import_extra("sklearn", "sklearn")
 

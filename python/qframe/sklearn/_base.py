@@ -15,13 +15,14 @@ from sklearn.base import (
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from qframe import Problem, Result, _checks, _input, _metrics, _native, kernels, run
+from qframe import Problem, Result, _input, _metrics, _native, kernels, run
 from qframe._contract import MEAN_METRICS
 from qframe._model import Model
 from qframe._pipeline import Plan
-from qframe._types import Labels, Rows
+from qframe._util import checks
 from qframe.sklearn._init import from_sklearn_init, is_sklearn_init
 from qframe.sklearn._rows import Input, read
+from qframe.typing import Labels, Rows
 
 
 class Estimator(
@@ -69,7 +70,7 @@ class Estimator(
 
     def score(self, X: Any, y: object = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the objective on `X`, with each row at its nearest centre."""
-        model, threads = self._model(), _checks.threads(self.n_threads)
+        model, threads = self._model(), checks.threads(self.n_threads)
         rows = model.prepare(read(self, X, reset=False).rows, threads)
         weights = None
         if sample_weight is not None:
@@ -106,7 +107,7 @@ class Estimator(
         arguments |= {"sample_weight": sample_weight, "n_threads": self.n_threads}
         # None means NumPy's global generator here, so that `np.random.seed` has its usual effect.
         state = check_random_state(None) if self.random_state is None else self.random_state
-        seed, n_starts = _checks.seed(state), self._n_starts()
+        seed, n_starts = checks.seed(state), self._n_starts()
         best = run(given.rows, **arguments, random_state=seed)
         # Objectives compare only at one k, so later starts keep the first one's.
         arguments["n_clusters"] = best.n_clusters

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from qframe import _checks
+from qframe._util import checks
 from qframe.sklearn._base import Estimator
 from qframe.sklearn._init import is_sklearn_init
 
@@ -63,11 +63,11 @@ class KMeans(Estimator):
         self.n_threads = n_threads
 
     def _arguments(self) -> dict[str, Any]:
-        _checks.choice("algorithm", self.algorithm, ("lloyd", "elkan"))
-        _checks.flag("copy_x", self.copy_x)
+        checks.choice("algorithm", self.algorithm, ("lloyd", "elkan"))
+        checks.flag("copy_x", self.copy_x)
         stop = {
-            "max_iter": _checks.integer("max_iter", self.max_iter),
-            "tol": _checks.real("tol", self.tol),
+            "max_iter": checks.integer("max_iter", self.max_iter),
+            "tol": checks.real("tol", self.tol),
         }
         return {
             "n_clusters": self.n_clusters,
@@ -81,7 +81,7 @@ class KMeans(Estimator):
         if self.n_init == "auto":
             is_random = self.init == "random" if is_named else is_sklearn_init(self.init)
             return _RANDOM_STARTS if is_random else 1
-        n_init = _checks.integer("n_init", self.n_init)
+        n_init = checks.integer("n_init", self.n_init)
         return n_init if is_named or callable(self.init) else 1
 
 
@@ -122,7 +122,7 @@ class KMedoids(Estimator):
         self.n_threads = n_threads
 
     def _arguments(self) -> dict[str, Any]:
-        _checks.choice("method", self.method, _MEDOID_METHODS)
+        checks.choice("method", self.method, _MEDOID_METHODS)
         init = self.init
         return {
             "n_clusters": self.n_clusters,

@@ -10,7 +10,7 @@ import numpy as np
 from qframe import Problem, run, supports
 from qframe._contract import METRICS
 from qframe._registry import resolve
-from qframe._types import Floats
+from qframe.typing import Floats
 
 
 def as_init(name: str | Callable[..., Any], **options: Any) -> Callable[..., Floats]:

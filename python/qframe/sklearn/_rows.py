@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.validation import validate_data
 
 from qframe import _input
-from qframe._types import Rows
+from qframe.typing import Rows
 
 
 class Input(NamedTuple):

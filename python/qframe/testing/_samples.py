@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from qframe._types import Floats, Indices
+from qframe.typing import Floats, Indices
 
 Array = NDArray[Any]
 _EARTH_RADIUS_KM = 6371.0088

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 import qframe
-from qframe._table import Layout
+from qframe._util.table import Layout
 from qframe.cli import terminal
 
 _TITLES = {

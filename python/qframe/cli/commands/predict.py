@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 import qframe
-from qframe._table import counted
+from qframe._util.table import counted
 from qframe.cli import features, loading, logarithm, restating, writing
 from qframe.cli.features import Choice
 from qframe.cli.table import Table, numbered_names

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 import qframe
-from qframe._errors import import_extra
 from qframe._pipeline import Plan
+from qframe._util.errors import import_extra
 from qframe.cli import advice, features, loading, parts, presenting, restating, settings, writing
 from qframe.cli.findings import Findings
 from qframe.cli.reading import Format

@@ -1,0 +1,1 @@
+"""General tools: errors, argument checks, text tables, atomic writes and progress."""

@@ -9,7 +9,7 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use qframe_core::survey::LARGEST;
+use qframe_core::data::checks::LARGEST;
 use qframe_core::{Data, Matrix, Values};
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;

@@ -6,7 +6,8 @@ use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
-use qframe_core::{Context, Data, Result, survey};
+use qframe_core::data::checks;
+use qframe_core::{Context, Data, Result};
 
 use crate::arrays::Rows;
 use crate::detach::detached;
@@ -25,8 +26,8 @@ pub struct Dataset {
 
 /// Checks the values, and returns what reading them as unit rows takes if that is wanted.
 pub fn inspect(ctx: &Context, data: &Data, spherical: bool) -> Result<Option<Vec<f64>>> {
-    survey::check_values(ctx, data)?;
-    spherical.then(|| survey::inverse_norms(ctx, data)).transpose()
+    checks::check_values(ctx, data)?;
+    spherical.then(|| checks::inverse_norms(ctx, data)).transpose()
 }
 
 /// Whether an array's memory is a mapped file.

@@ -2,9 +2,9 @@
 
 use numpy::PyArray1;
 use pyo3::prelude::*;
+use qframe_core::data::sampling::rng;
 use qframe_core::density::Field;
 use qframe_core::init;
-use qframe_core::sampling::rng;
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix};
 use crate::job::Job;

@@ -4,7 +4,7 @@ use numpy::PyReadonlyArray2;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use qframe_core::error::require;
+use qframe_core::runtime::error::require;
 use qframe_core::{Context, Data, Effort, Matrix, Metric, Result};
 
 use crate::arrays::to_matrix;
@@ -69,8 +69,8 @@ impl<'py> Job<'py> {
 /// Centres that already have unit length keep their bits, and so their rows.
 fn to_unit_length(centers: &mut Matrix) -> PyResult<()> {
     for (index, center) in centers.rows_mut().enumerate() {
-        let is_unit = (qframe_core::kernels::squared_norm(center) - 1.0).abs() < 1e-12;
-        if !is_unit && !qframe_core::matrix::normalize(center) {
+        let is_unit = (qframe_core::math::squared_norm(center) - 1.0).abs() < 1e-12;
+        if !is_unit && !qframe_core::math::normalize(center) {
             let message = format!("centre {index} is all zeros, so it has no direction");
             return Err(PyValueError::new_err(message));
         }

@@ -2,10 +2,10 @@
 
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use qframe_core::refine::kmeans::{self, Stop};
-use qframe_core::sampling::rng;
-use qframe_core::search;
-use qframe_core::seeding::{default_trials, plus_plus};
+use qframe_core::data::sampling::rng;
+use qframe_core::kmeans::lloyd::{self as iteration, Stop};
+use qframe_core::kmeans::plus_plus::{default_trials, plus_plus};
+use qframe_core::kmeans::search;
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix, to_labels};
 use crate::job::Job;
@@ -33,7 +33,7 @@ fn lloyd(
     moved_share: f64,
 ) -> PyResult<(Partition, usize, bool)> {
     let (start, stop) = (problem.centers(&centers)?, Stop { max_iter, tol, moved_share });
-    let fit = problem.run_sparse_too(|ctx, data| kmeans::lloyd(ctx, data, start, stop))?;
+    let fit = problem.run_sparse_too(|ctx, data| iteration::lloyd(ctx, data, start, stop))?;
     Ok((Partition::new(&problem, fit.partition), fit.iterations, fit.converged))
 }
 
@@ -45,7 +45,8 @@ fn means<'py>(
 ) -> PyResult<Table<'py>> {
     let mut centers = problem.centers(&centers)?;
     let labels = to_labels(&labels, problem.dataset.get().shape.0, centers.len())?;
-    problem.run_sparse_too(|ctx, data| kmeans::move_to_means(ctx, data, &labels, &mut centers))?;
+    problem
+        .run_sparse_too(|ctx, data| iteration::move_to_means(ctx, data, &labels, &mut centers))?;
     from_matrix(problem.py(), centers)
 }
 

@@ -2,8 +2,9 @@
 
 use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
-use qframe_core::refine::kmedoids::{self as medoids, Limits};
-use qframe_core::sampling::rng;
+use qframe_core::data::sampling::rng;
+use qframe_core::kmedoids as medoids;
+use qframe_core::kmedoids::Limits;
 
 use crate::arrays::{Vector, from_indices};
 use crate::job::Job;

@@ -4,6 +4,7 @@ mod arrays;
 mod dataset;
 mod density;
 mod detach;
+mod extreme_values;
 mod job;
 mod kmeans;
 mod kmedoids;
@@ -13,7 +14,6 @@ mod partition;
 mod pso_ga;
 mod quality;
 mod rows;
-mod scaling;
 mod structure;
 
 use pyo3::prelude::*;
@@ -21,7 +21,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     std::sync::LazyLock::force(&detach::AT_LOAD);
-    module.add("SIMD", qframe_core::kernels::level_name())?;
+    module.add("SIMD", qframe_core::runtime::simd::level_name())?;
     module.add_function(wrap_pyfunction!(detach::default_threads, module)?)?;
     dataset::register(module)?;
     density::register(module)?;
@@ -33,6 +33,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     pso_ga::register(module)?;
     quality::register(module)?;
     rows::register(module)?;
-    scaling::register(module)?;
+    extreme_values::register(module)?;
     structure::register(module)
 }

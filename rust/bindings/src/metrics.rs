@@ -2,8 +2,8 @@
 
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use qframe_core::metric::stand_in;
-use qframe_core::{sampling, survey};
+use qframe_core::data::{columns, sampling};
+use qframe_core::metric::embedding;
 
 use crate::arrays::{Rows, Table, Vector, from_matrix, to_matrix};
 use crate::detach::detached;
@@ -16,18 +16,18 @@ fn extremes<'py>(
 ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
     let (py, rows) = (values.py(), Rows::borrow(values)?);
     let data = rows.data()?;
-    let (least, most) = detached(py, n_threads, None, |ctx| survey::extremes(ctx, &data))?;
+    let (least, most) = detached(py, n_threads, None, |ctx| columns::extremes(ctx, &data))?;
     Ok((PyArray1::from_vec(py, least), PyArray1::from_vec(py, most)))
 }
 
 #[pyfunction]
 fn unit_vectors(problem: Job<'_>) -> PyResult<Table<'_>> {
-    from_matrix(problem.py(), problem.run(stand_in::unit_vectors)?)
+    from_matrix(problem.py(), problem.run(embedding::unit_vectors)?)
 }
 
 #[pyfunction]
 fn landmarks(problem: Job, count: usize, seed: u64) -> PyResult<Vec<usize>> {
-    problem.run(|ctx, data| stand_in::landmarks(ctx, data, count, &mut sampling::rng(seed)))
+    problem.run(|ctx, data| embedding::landmarks(ctx, data, count, &mut sampling::rng(seed)))
 }
 
 #[pyfunction]
@@ -39,7 +39,7 @@ fn triangulate<'py>(
 ) -> PyResult<Table<'py>> {
     let axes = to_matrix(&axes, landmarks.len())?;
     let points =
-        problem.run(|ctx, data| stand_in::triangulate(ctx, data, (&landmarks, &means), &axes))?;
+        problem.run(|ctx, data| embedding::triangulate(ctx, data, (&landmarks, &means), &axes))?;
     from_matrix(problem.py(), points)
 }
 

@@ -6,7 +6,7 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use qframe_core::metric::Ruler;
+use qframe_core::metric::CenterDistances;
 use qframe_core::nearest::{Codebook, nearest_unchecked};
 use qframe_core::{Context, Data, Matrix, Metric, Output, Result};
 
@@ -106,11 +106,11 @@ impl Centers {
         &self,
         ctx: &Context,
         data: &Data,
-        work: impl FnOnce(&Data, &Ruler) -> Result<R>,
+        work: impl FnOnce(&Data, &CenterDistances) -> Result<R>,
     ) -> Result<R> {
         let norms = inspect(ctx, data, self.metric == Metric::Cosine)?;
         let data = norms.as_ref().map_or(*data, |norms| data.with_unit_rows(norms));
-        work(&data, &Ruler::new(self.metric, &data, &self.centers))
+        work(&data, &CenterDistances::new(self.metric, &data, &self.centers))
     }
 }
 

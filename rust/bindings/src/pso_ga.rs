@@ -1,8 +1,9 @@
 //! The particle swarm.
 
 use pyo3::prelude::*;
-use qframe_core::init::pso_ga::{self as swarm, Settings};
-use qframe_core::sampling::rng;
+use qframe_core::data::sampling::rng;
+use qframe_core::init::pso_ga as swarm;
+use qframe_core::init::pso_ga::Settings;
 
 use crate::arrays::{Table, from_matrix};
 use crate::job::Job;

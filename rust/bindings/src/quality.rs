@@ -2,7 +2,8 @@
 
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use qframe_core::{quality, sampling};
+use qframe_core::data::sampling;
+use qframe_core::quality;
 
 use crate::arrays::{Vector, to_labels};
 use crate::job::Job;

@@ -4,7 +4,8 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use qframe_core::{sampling, selection, summary, survey};
+use qframe_core::data::{checks, columns, sampling, selection};
+use qframe_core::kmeans::coreset;
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix, row_major, to_labels, to_matrix};
 use crate::job::Job;
@@ -17,7 +18,7 @@ fn checked_centers<'py>(problem: Job<'py>, centers: PyReadonlyArray2<f64>) -> Py
 
 #[pyfunction]
 fn distinct_rows(problem: Job, enough: usize) -> PyResult<Vec<usize>> {
-    problem.run_sparse_too(|ctx, data| survey::distinct_rows(ctx, data, enough))
+    problem.run_sparse_too(|ctx, data| checks::distinct_rows(ctx, data, enough))
 }
 
 #[pyfunction]
@@ -59,7 +60,7 @@ fn draw_rows(problem: Job<'_>, count: usize, seed: u64) -> PyResult<Vector<'_, i
 
 #[pyfunction]
 fn moments(problem: Job<'_>) -> PyResult<(Vector<'_, f64>, Vector<'_, f64>)> {
-    let (means, variances) = problem.run_sparse_too(survey::moments)?;
+    let (means, variances) = problem.run_sparse_too(columns::moments)?;
     Ok((PyArray1::from_vec(problem.py(), means), PyArray1::from_vec(problem.py(), variances)))
 }
 
@@ -83,7 +84,7 @@ fn rescale(
     }
     let mut output = output.try_readwrite()?;
     let output = output.as_slice_mut()?;
-    problem.run(|ctx, data| survey::rescale(ctx, data, &shift, &scale, output))
+    problem.run(|ctx, data| columns::rescale(ctx, data, &shift, &scale, output))
 }
 
 #[pyfunction]
@@ -93,7 +94,7 @@ fn summarize(
     condense: bool,
     seed: u64,
 ) -> PyResult<(Table<'_>, Vector<'_, f64>, Vector<'_, i64>)> {
-    let (py, method) = (problem.py(), if condense { summary::condense } else { summary::sample });
+    let (py, method) = (problem.py(), if condense { coreset::condense } else { coreset::sample });
     let summary = problem.run(|ctx, data| method(ctx, data, size, &mut sampling::rng(seed)))?;
     let weights = PyArray1::from_vec(py, summary.weights);
     Ok((from_matrix(py, summary.points)?, weights, from_indices(py, summary.rows)))

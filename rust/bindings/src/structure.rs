@@ -4,9 +4,10 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use qframe_core::Matrix;
+use qframe_core::data::sampling::rng;
 use qframe_core::init::auto::{Basis, Candidate, Structure, auto};
-use qframe_core::init::qho::{self, Options, Outcome, Place};
-use qframe_core::sampling::rng;
+use qframe_core::init::qho;
+use qframe_core::init::qho::{Options, Outcome, Place};
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix};
 use crate::job::Job;

@@ -6,10 +6,13 @@ use fearless_simd::dispatch;
 
 use super::near::{FARTHEST, Near, settle};
 use super::tree::{Bounds, LEAF, Tree};
-use crate::error::check_memory;
-use crate::kernels::{Frame, Screen, Squares, squared_distance};
-use crate::quantile::median;
-use crate::{Context, Data, Effort, Matrix, Result, Rng, summary, survey};
+use crate::data::checks;
+use crate::kernels::{BoundedDistances, Normalization, Squares};
+use crate::kmeans::coreset;
+use crate::math::quantile::median;
+use crate::math::squared_distance;
+use crate::runtime::error::check_memory;
+use crate::{Context, Data, Effort, Matrix, Result, Rng};
 
 /// Points more than this many widths apart may be left out of a sum: their term is under 5e-6.
 const REACH: f64 = 3.5;
@@ -77,20 +80,20 @@ impl Field {
     ) -> Result<Self> {
         let bytes = size.min(data.len()) as f64 * (400.0 + 16.0 * data.dims() as f64);
         check_memory("a sample of that size", bytes)?;
-        let sample = summary::sample(ctx, data, size, rng)?;
+        let sample = coreset::sample(ctx, data, size, rng)?;
         let field = Self::of_sample(ctx, data, &sample)?;
         if field.len() >= least {
             return Ok(field);
         }
-        let summary::Summary { mut rows, mut weights, .. } = sample;
-        let mut missed = survey::distinct_rows(ctx, data, least)?;
+        let coreset::Coreset { mut rows, mut weights, .. } = sample;
+        let mut missed = checks::distinct_rows(ctx, data, least)?;
         missed.retain(|row| rows.binary_search(row).is_err());
         weights.extend(missed.iter().map(|&row| data.weight(row)));
         rows.extend(missed);
-        Self::of_sample(ctx, data, &summary::Summary::of_rows(data, rows, weights))
+        Self::of_sample(ctx, data, &coreset::Coreset::of_rows(data, rows, weights))
     }
 
-    fn of_sample(ctx: &Context, data: &Data, sample: &summary::Summary) -> Result<Self> {
+    fn of_sample(ctx: &Context, data: &Data, sample: &coreset::Coreset) -> Result<Self> {
         let spherical = data.is_spherical();
         let compare = |&a: &usize, &b: &usize| {
             compare_rows(sample.points.row(a), sample.points.row(b), spherical)
@@ -115,7 +118,7 @@ impl Field {
         let points = distinct.select(order);
         let heaviest = weights.iter().copied().fold(0.0, f64::max);
         Ok(Self {
-            scale: Frame::of(&points.as_data()).scale(),
+            scale: Normalization::of(&points.as_data()).scale(),
             shares: weights.iter().map(|weight| (weight / heaviest) as f32).collect(),
             row_weight: median(rows.iter().map(|&row| (data.weight(row), 1.0))),
             data_rows: data.len(),
@@ -209,7 +212,7 @@ impl Field {
         ranks: &[f32],
         task: impl Fn(usize, &Near) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let cost = targets.len() * Screen::row_cost(self.points.dims(), self.len());
+        let cost = targets.len() * BoundedDistances::row_cost(self.points.dims(), self.len());
         let blocks = ctx.map(targets.chunks(LEAF), cost, |block| {
             self.visit_block(ctx, block, reach, ranks, &task)
         })?;
@@ -228,9 +231,14 @@ impl Field {
         let sources = self.tree.within(&Bounds::of(&self.points, block.iter().copied()), reach);
         // A frame of the block's own keeps `f32` accurate however far it is from the rest.
         let targets = self.points.select(block.iter().copied());
-        let (frame, level) = (Frame::of(&targets.as_data()), ctx.level());
+        let (normalization, level) = (Normalization::of(&targets.as_data()), ctx.level());
         let mut found = Squares::default();
-        Screen::new(level, &frame, &targets).squares(&self.as_data(), 0, &sources, &mut found);
+        BoundedDistances::new(level, &normalization, &targets).squares(
+            &self.as_data(),
+            0,
+            &sources,
+            &mut found,
+        );
 
         let gather = |values: &[f32]| {
             let mut picked = vec![0.0; if values.is_empty() { 0 } else { found.slack.len() }];
@@ -239,7 +247,7 @@ impl Field {
         };
         let (weights, ranks) = (&gather(&self.shares), &gather(ranks));
         let (scale, heaviest, complete) = (self.scale, self.heaviest, sources.len() == self.len());
-        let factor = (scale / frame.scale()).powi(2) as f32;
+        let factor = (scale / normalization.scale()).powi(2) as f32;
         let mut squares = vec![0.0; found.slack.len()];
         let visit = |(slot, &point): (usize, &usize)| {
             let exact = |at: usize| {

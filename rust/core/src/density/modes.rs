@@ -1,10 +1,10 @@
 //! Turns peaks, which are noisy rows, into the centres of their clusters.
 
 use super::Field;
-use crate::kernels::squared_distance;
+use crate::kmeans::lloyd::move_to_means;
+use crate::math::quantile::quantile;
+use crate::math::squared_distance;
 use crate::partition::Objective;
-use crate::quantile::quantile;
-use crate::refine::kmeans::move_to_means;
 use crate::{Context, Matrix, Partition, Result};
 
 /// The kernel's squared width as a share of the squared distance to the next centre. It fades

@@ -3,7 +3,8 @@
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use crate::kernels::{set_bits, vectorized};
+use crate::kernels::set_bits;
+use crate::runtime::simd::vectorized;
 
 /// Squares are cut off here, so that they stay finite.
 pub(super) const FARTHEST: f32 = 1e30;

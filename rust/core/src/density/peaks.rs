@@ -1,7 +1,7 @@
 //! How far each point stands from any denser one, as in density peak clustering.
 
 use super::{Field, Near, Sums};
-use crate::kernels::squared_distance;
+use crate::math::squared_distance;
 use crate::nearest::nearest;
 use crate::structure::merge_inseparable;
 use crate::{Context, Matrix, Result};

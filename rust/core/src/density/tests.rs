@@ -2,9 +2,11 @@ use proptest::prelude::*;
 use rand::RngExt;
 
 use super::*;
-use crate::kernels::{available_levels, squared_distance};
+use crate::Context;
+use crate::data::sampling;
+use crate::math::squared_distance;
+use crate::runtime::simd::available_levels;
 use crate::testing::{blobs, cases};
-use crate::{Context, sampling};
 
 proptest! {
     #![proptest_config(cases(48))]

@@ -1,6 +1,6 @@
 //! Finds the number of clusters, and says how clear the choice was.
 
-use crate::seeding::plus_plus;
+use crate::kmeans::plus_plus::plus_plus;
 use crate::structure::group::{Group, centers};
 use crate::structure::indices::{Indices, Judge};
 use crate::structure::ladder::{join_weakest, last_valley, split_widest};

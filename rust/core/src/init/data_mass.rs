@@ -3,11 +3,11 @@
 //!
 //! The paper picks them by eye. Here too many are picked, and then merged.
 
+use crate::data::fit_center;
 use crate::density::{Field, Standing, Sums, affordable_strays, shift_to_modes, standings};
-use crate::direction::fit_center;
-use crate::error::require;
+use crate::kmeans::ward::merge_down;
+use crate::runtime::error::require;
 use crate::structure::merge_inseparable;
-use crate::ward::merge_down;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// Each point should have about this many others within a few `sigma`.

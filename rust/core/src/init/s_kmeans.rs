@@ -6,10 +6,10 @@
 use std::f64::consts::SQRT_2;
 
 use crate::density::{Field, Standing, affordable_strays, standings};
-use crate::error::require;
-use crate::kernels::squared_distance;
+use crate::math::squared_distance;
 use crate::nearest::{BATCH, nearest};
 use crate::partition::Objective;
+use crate::runtime::error::require;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// `sigma` as a share of the radius that holds half of an average cluster.

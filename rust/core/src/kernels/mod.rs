@@ -1,67 +1,20 @@
 //! The SIMD layer. Each kernel is written once for every vector width and chosen at run time.
 //!
-//! Distances come in two grades. The `f64` ones in `exact` define the answer. The `f32` ones in
+//! Distances come in two grades. The `f64` ones in `math` define the answer. The `f32` ones in
 //! `screen` come with an error bound, so they can prove that a centre is not the nearest; the few
 //! rows that they cannot decide are handed to the exact ones.
 
+mod bounded;
 pub mod bounds;
-mod codes;
-mod exact;
-mod frame;
-mod screen;
+mod normalization;
+mod quantized;
 mod sparse;
 mod tile;
 
-use std::sync::LazyLock;
-
-pub use codes::{CodedScreen, Codes};
-pub use exact::{dot, squared_distance, squared_norm};
-pub(crate) use exact::{scaled_squared_distance, widen};
-pub use fearless_simd::Level;
-pub use frame::Frame;
-pub use screen::{Rounding, Scan, Screen, Squares};
-pub use sparse::SparseScreen;
-
-/// The most rows that any instruction set handles in one tile.
-pub const TILE_ROWS: usize = 32;
-
-/// The instruction sets that this CPU can run, fastest first.
-pub fn available_levels() -> Vec<(&'static str, Level)> {
-    let best = Level::new();
-    #[cfg(target_arch = "x86_64")]
-    let levels = [
-        ("avx512", best.as_avx512().map(Level::Avx512)),
-        ("avx2", best.as_avx2().map(Level::Avx2)),
-        ("sse4.2", best.as_sse4_2().map(Level::Sse4_2)),
-        ("sse2", best.as_sse2().map(Level::Sse2)),
-    ];
-    #[cfg(not(target_arch = "x86_64"))]
-    let levels = [(if cfg!(target_arch = "aarch64") { "neon" } else { "generic" }, Some(best))];
-    levels.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
-}
-
-static CHOSEN: LazyLock<(&'static str, Level)> = LazyLock::new(|| {
-    let levels = available_levels();
-    let wanted = std::env::var("QFRAME_SIMD").unwrap_or_default();
-    *levels.iter().find(|(name, _)| *name == wanted).unwrap_or(&levels[0])
-});
-
-/// The instruction set in use: the fastest, unless `QFRAME_SIMD` names another available one.
-#[inline]
-pub fn level() -> Level {
-    CHOSEN.1
-}
-
-pub fn level_name() -> &'static str {
-    CHOSEN.0
-}
-
-/// Compiles plain loops for each instruction set and runs the best. Mark the closure, and
-/// whatever it calls, `#[inline(always)]`.
-#[inline(always)]
-pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
-    fearless_simd::dispatch!(level(), _simd => body())
-}
+pub use bounded::{BoundedDistances, Rounding, Scan, Squares};
+pub use normalization::Normalization;
+pub use quantized::{QuantizedDistances, QuantizedRows};
+pub use sparse::SparseBoundedDistances;
 
 /// The positions of the bits that are set, lowest first.
 #[inline(always)]
@@ -71,19 +24,4 @@ pub fn set_bits(mut bits: u32) -> impl Iterator<Item = usize> {
         bits &= bits.wrapping_sub(1);
         position
     })
-}
-
-/// Asks for the cache line at `address`, which need not be valid.
-#[inline(always)]
-pub(crate) fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    #[allow(unsafe_code)]
-    // SAFETY: a prefetch is only a hint and never faults, and every x86-64 has SSE. Stable Rust
-    // has no safe way to issue one.
-    unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = address;
 }

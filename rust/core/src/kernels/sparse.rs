@@ -3,8 +3,8 @@
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::screen::{Squares, TOO_FAR};
-use super::squared_norm;
+use super::bounded::{Squares, TOO_FAR};
+use crate::math::squared_norm;
 use crate::{Context, Data, Matrix, Result};
 
 const LINE: usize = 16;
@@ -15,7 +15,7 @@ const PANEL: usize = 4;
 #[repr(align(64))]
 struct Line([f32; LINE]);
 
-pub struct SparseScreen {
+pub struct SparseBoundedDistances {
     level: Level,
     scale: f64,
     /// For each column, minus twice that coordinate of every centre.
@@ -24,7 +24,7 @@ pub struct SparseScreen {
     longest: f32,
 }
 
-impl SparseScreen {
+impl SparseBoundedDistances {
     /// Lengths will be in units of `1 / scale`.
     pub fn new(ctx: &Context, centers: &Matrix, scale: f64) -> Result<Self> {
         let lines = centers.len().div_ceil(LINE);
@@ -56,7 +56,7 @@ impl SparseScreen {
 #[simd]
 fn squares<S: Simd>(
     simd: S,
-    screen: &SparseScreen,
+    screen: &SparseBoundedDistances,
     data: &Data,
     base: usize,
     offsets: &[u32],

@@ -6,8 +6,9 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::frame::Window;
-use super::{Frame, TILE_ROWS};
+use super::Normalization;
+use super::normalization::Window;
+use crate::runtime::simd::TILE_ROWS;
 use crate::{Data, Values};
 
 /// How many centres are measured against a tile at once.
@@ -39,8 +40,14 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
     /// Loads the first rows `base + offset`, and starts fetching the next. Spare lanes repeat the
     /// first row.
     #[inline(always)]
-    pub fn load(&mut self, data: &Data, frame: &Frame, base: usize, offsets: &[u32]) {
-        fill(self.simd, &mut self.coordinates, (data, frame), base, offsets);
+    pub fn load(
+        &mut self,
+        data: &Data,
+        normalization: &Normalization,
+        base: usize,
+        offsets: &[u32],
+    ) {
+        fill(self.simd, &mut self.coordinates, (data, normalization), base, offsets);
         let zero = S::f32s::splat(self.simd, 0.0);
         self.norms = [zero; 2];
         for lanes in &self.coordinates[..self.dims] {
@@ -49,7 +56,7 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
         }
     }
 
-    /// Squared distances to a block of centres, packed as in `Screen`: their coordinates if
+    /// Squared distances to a block of centres, packed as in `BoundedDistances`: their coordinates if
     /// `FEW`, otherwise their squared lengths followed by minus twice their coordinates.
     #[inline(always)]
     pub fn squares(&self, block: &[[f32; BLOCK]]) -> [Lanes<S>; BLOCK] {
@@ -83,7 +90,7 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
 fn fill<S: Simd>(
     simd: S,
     coordinates: &mut [Lanes<S>],
-    (data, frame): (&Data, &Frame),
+    (data, normalization): (&Data, &Normalization),
     base: usize,
     offsets: &[u32],
 ) {
@@ -99,7 +106,7 @@ fn fill<S: Simd>(
     let is_cached = data.bytes() < CACHE_BYTES || (is_run && dims <= 16);
     let next = &next[..if is_cached { 0 } else { next.len().min(2 * width) }];
     for (dim, output) in (0..dims).step_by(width).zip(coordinates.chunks_exact_mut(width)) {
-        let window = frame.window(simd, dim);
+        let window = normalization.window(simd, dim);
         for half in 0..2 {
             for &at in next.iter().skip(half * width).take(width) {
                 data.prefetch(base + at as usize, dim);
@@ -114,7 +121,7 @@ fn fill<S: Simd>(
                     let mut square = [S::f32s::splat(simd, 0.0); 16];
                     for (lane, vector) in square[..width].iter_mut().enumerate() {
                         let at = offsets.get(half * width + lane).unwrap_or(&offsets[0]);
-                        *vector = frame.load(simd, data, base + *at as usize, dim);
+                        *vector = normalization.load(simd, data, base + *at as usize, dim);
                     }
                     rows.write::<16>(square);
                 }

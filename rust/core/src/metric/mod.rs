@@ -1,10 +1,11 @@
 //! The ways to measure distance, for code that accepts any of them.
 
+pub mod embedding;
+mod output;
+pub(crate) mod pairwise;
 mod panel;
 mod products;
-pub(crate) mod space;
 mod sphere;
-pub mod stand_in;
 
 use std::ops::Range;
 use std::str::FromStr;
@@ -12,13 +13,15 @@ use std::str::FromStr;
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
+pub use self::output::Output;
 use self::panel::{Line, ROWS, differences};
 pub use self::sphere::EARTH_RADIUS_KM;
 use self::sphere::{kilometres, unit_vector};
-use crate::kernels::squared_distance;
-use crate::nearest::SparseRuler;
-use crate::nearest::{self, Verdict};
-use crate::{Context, Data, Error, Matrix, Output, Result, Values};
+use crate::math::squared_distance;
+use crate::nearest;
+use crate::nearest::SparseDistances;
+use crate::nearest::Verdict;
+use crate::{Context, Data, Error, Matrix, Result, Values};
 
 const LANES: usize = 8;
 /// Rows are measured this many at a time, so that each panel of centres is fetched once for all.
@@ -52,7 +55,7 @@ impl FromStr for Metric {
 }
 
 /// Centres ready to be measured against under a metric.
-pub struct Ruler<'a> {
+pub struct CenterDistances<'a> {
     metric: Metric,
     data: &'a Data<'a>,
     centers: &'a Matrix,
@@ -62,7 +65,7 @@ pub struct Ruler<'a> {
     directions: Vec<[f64; 3]>,
 }
 
-impl<'a> Ruler<'a> {
+impl<'a> CenterDistances<'a> {
     pub fn new(metric: Metric, data: &'a Data<'a>, centers: &'a Matrix) -> Self {
         let own_column =
             |center: &[f64]| Verdict::among(center.iter().copied().enumerate()).label as usize;
@@ -126,7 +129,7 @@ impl<'a> Ruler<'a> {
         match self.metric {
             Metric::Euclidean | Metric::Cosine if data.is_sparse() => {
                 let finish = if self.metric == Metric::Cosine { half } else { f64::sqrt };
-                SparseRuler::new(ctx, data, centers)?.all_distances(ctx, output, finish)
+                SparseDistances::new(ctx, data, centers)?.all_distances(ctx, output, finish)
             }
             Metric::Euclidean if pays => {
                 products::all_squares(ctx, data, centers, output, f64::sqrt)
@@ -300,8 +303,8 @@ fn pick_least<S: Simd>(simd: S, values: &[f64], k: usize, labels: &mut [u32]) ->
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::available_levels;
-    use crate::sampling::rng;
+    use crate::data::sampling::rng;
+    use crate::runtime::simd::available_levels;
     use crate::testing::blobs;
 
     #[test]
@@ -310,7 +313,7 @@ mod tests {
         for (metric, dims) in [(Haversine, 2), (Manhattan, 7), (Cosine, 5), (Euclidean, 53)] {
             let rows = blobs(&mut rng(0), 131, dims, 5, 80.0);
             let (data, centers) = (rows.as_data(), rows.select(0..21));
-            let ruler = Ruler::new(metric, &data, &centers);
+            let ruler = CenterDistances::new(metric, &data, &centers);
             for (_, level) in available_levels() {
                 let (ctx, mut all) = (Context::new(1, None).with_level(level), vec![0.0; 131 * 21]);
                 ruler.all_distances(&ctx, &mut all).unwrap();

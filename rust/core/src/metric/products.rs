@@ -9,7 +9,9 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::panel::Line;
-use crate::kernels::{Frame, Screen, Squares, TILE_ROWS, set_bits, squared_norm};
+use crate::kernels::{BoundedDistances, Normalization, Squares, set_bits};
+use crate::math::squared_norm;
+use crate::runtime::simd::TILE_ROWS;
 use crate::{Context, Data, Matrix, Output, Result};
 
 const LANES: usize = 16;
@@ -38,11 +40,13 @@ pub fn all_squares<T: Output>(
     output: &mut [T],
     finish: impl Fn(f64) -> f64 + Sync,
 ) -> Result<()> {
-    let (k, dims, frame) = (centers.len(), data.dims(), Frame::of(&centers.as_data()));
+    let (k, dims, normalization) =
+        (centers.len(), data.dims(), Normalization::of(&centers.as_data()));
     let panels = ctx.map(centers.values().chunks(LANES * dims), 2 * k * dims, |points| {
         let mut panel = Panel { coordinates: vec![Line::default(); dims], norms: [0.0; LANES] };
         for (lane, point) in points.chunks_exact(dims).enumerate() {
-            let offsets: Vec<f64> = point.iter().zip(frame.origin()).map(|(a, b)| a - b).collect();
+            let offsets: Vec<f64> =
+                point.iter().zip(normalization.origin()).map(|(a, b)| a - b).collect();
             panel.coordinates.iter_mut().zip(&offsets).for_each(|(line, &v)| line.0[lane] = v);
             panel.norms[lane] = squared_norm(&offsets);
         }
@@ -55,7 +59,7 @@ pub fn all_squares<T: Output>(
         let (mut points, mut scratch) = (vec![0.0; BATCH * dims], Vec::new());
         for (batch, output) in output.chunks_mut(BATCH * k).enumerate() {
             let first = (task * batches + batch) * BATCH;
-            let rows = (data, first..first + output.len() / k, frame.origin());
+            let rows = (data, first..first + output.len() / k, normalization.origin());
             T::fill(output, &mut scratch, |output| {
                 dispatch!(ctx.level(), simd => {
                     squares(simd, rows, centers, &panels, &mut points, output);
@@ -76,10 +80,10 @@ pub fn narrow_cosines<T: Output>(
     output: &mut [T],
 ) -> Result<()> {
     const SMALL: f32 = 0.02;
-    let (k, frame) = (centers.len(), Frame::unit(data.dims()));
-    let screen = Screen::new(ctx.level(), &frame, centers);
+    let (k, normalization) = (centers.len(), Normalization::unit(data.dims()));
+    let screen = BoundedDistances::new(ctx.level(), &normalization, centers);
     let offsets: [u32; TILE_ROWS] = std::array::from_fn(|offset| offset as u32);
-    ctx.fill_rows(output, k, Screen::row_cost(data.dims(), k), |rows, output| {
+    ctx.fill_rows(output, k, BoundedDistances::row_cost(data.dims(), k), |rows, output| {
         let mut squares = Squares::default();
         for (base, output) in rows.step_by(TILE_ROWS).zip(output.chunks_mut(TILE_ROWS * k)) {
             screen.squares(data, base, &offsets[..output.len() / k], &mut squares);

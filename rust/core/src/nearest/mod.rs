@@ -2,9 +2,13 @@
 
 mod sparse;
 
-pub(crate) use self::sparse::SparseRuler;
-use crate::kernels::{CodedScreen, Codes, Frame, Level, Scan, Screen, Squares};
-use crate::{Context, Data, Matrix, Result, survey};
+pub(crate) use self::sparse::SparseDistances;
+use crate::data::checks;
+use crate::kernels::{
+    BoundedDistances, Normalization, QuantizedDistances, QuantizedRows, Scan, Squares,
+};
+use crate::runtime::simd::Level;
+use crate::{Context, Data, Matrix, Result};
 
 /// Rows are screened this many at a time, so that the results stay in the first-level cache.
 pub(crate) const BATCH: usize = 256;
@@ -77,7 +81,7 @@ pub fn nearest(ctx: &Context, data: &Data, centers: &Matrix) -> Result<(Vec<u32>
     find(ctx, data, centers, false)
 }
 
-/// [`nearest`] for rows that have not passed [`survey::check_values`], and fails as that would.
+/// [`nearest`] for rows that have not passed [`checks::check_values`], and fails as that would.
 ///
 /// No screen can decide a row that holds a bad value, so only the close calls need checking, and
 /// the rows are read once.
@@ -87,29 +91,38 @@ pub fn nearest_unchecked(ctx: &Context, data: &Data, centers: &Matrix) -> Result
 
 fn find(ctx: &Context, data: &Data, centers: &Matrix, check: bool) -> Result<(Vec<u32>, bool)> {
     let k = centers.len();
-    let frame = (!data.is_sparse() && data.len() >= WORTH_SCREENING).then(|| Frame::of(data));
-    if check && !frame.as_ref().is_some_and(|frame| frame.stays_below(survey::LARGEST)) {
-        survey::check_values(ctx, data)?;
+    let normalization =
+        (!data.is_sparse() && data.len() >= WORTH_SCREENING).then(|| Normalization::of(data));
+    if check
+        && !normalization
+            .as_ref()
+            .is_some_and(|normalization| normalization.stays_below(checks::LARGEST))
+    {
+        checks::check_values(ctx, data)?;
     }
     if data.is_sparse() {
-        return SparseRuler::new(ctx, data, centers)?.nearest(ctx);
+        return SparseDistances::new(ctx, data, centers)?.nearest(ctx);
     }
-    let Some(frame) = frame else {
+    let Some(normalization) = normalization else {
         let verdicts: Vec<_> =
             (0..data.len()).map(|row| decide(data, row, centers, 0..k)).collect();
         let tied = verdicts.iter().any(|verdict| verdict.tied);
         return Ok((verdicts.iter().map(|verdict| verdict.label).collect(), tied));
     };
     let finder = Finder { data, centers, check, offsets: (0..BATCH as u32).collect() };
-    let (level, row_cost) = (ctx.level(), Screen::row_cost(data.dims(), k));
+    let (level, row_cost) = (ctx.level(), BoundedDistances::row_cost(data.dims(), k));
     let mut labels = vec![0; data.len()];
-    let ties = if Codes::suit(data.dims()) && k >= WORTH_CODING {
-        let screen = CodedScreen::new(level, &Codes::of_centers(level, &frame, centers));
+    let ties = if QuantizedRows::suit(data.dims()) && k >= WORTH_CODING {
+        let screen = QuantizedDistances::new(
+            level,
+            &QuantizedRows::of_centers(level, &normalization, centers),
+        );
         ctx.fill_rows(&mut labels, 1, row_cost / 2, |rows, labels| {
-            finder.by_codes((level, &frame), &screen, rows.start, labels)
+            finder.by_codes((level, &normalization), &screen, rows.start, labels)
         })
     } else {
-        let screen = Screen::grouped(level, &frame, centers, 0..k, GROUP_SIZE.min(k));
+        let screen =
+            BoundedDistances::grouped(level, &normalization, centers, 0..k, GROUP_SIZE.min(k));
         ctx.fill_rows(&mut labels, 1, row_cost, |rows, labels| {
             finder.by_scan(&screen, rows.start, labels)
         })
@@ -127,7 +140,7 @@ struct Finder<'a> {
 }
 
 impl Finder<'_> {
-    fn by_scan(&self, screen: &Screen, first: usize, labels: &mut [u32]) -> Result<bool> {
+    fn by_scan(&self, screen: &BoundedDistances, first: usize, labels: &mut [u32]) -> Result<bool> {
         let (mut scan, mut tied, groups) = (Scan::default(), false, screen.groups());
         for (base, labels) in (first..).step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
             screen.scan(self.data, base, &self.offsets[..labels.len()], 0..groups, &mut scan);
@@ -146,14 +159,15 @@ impl Finder<'_> {
 
     fn by_codes(
         &self,
-        (level, frame): (Level, &Frame),
-        screen: &CodedScreen,
+        (level, normalization): (Level, &Normalization),
+        screen: &QuantizedDistances,
         first: usize,
         labels: &mut [u32],
     ) -> Result<bool> {
         let (mut squares, mut tied) = (Squares::default(), false);
         for (base, labels) in (first..).step_by(CODED_BATCH).zip(labels.chunks_mut(CODED_BATCH)) {
-            let codes = Codes::encode(level, frame, self.data, base..base + labels.len());
+            let codes =
+                QuantizedRows::encode(level, normalization, self.data, base..base + labels.len());
             screen.squares(&codes, &self.offsets[..labels.len()], &mut squares);
             (0..labels.len()).try_for_each(|at| self.check(base + at, squares.slack[at]))?;
             let exact =
@@ -166,14 +180,14 @@ impl Finder<'_> {
 
     /// Checks a row's values if the screen put no finite `bound` on it.
     fn check(&self, row: usize, bound: f32) -> Result<()> {
-        if self.check && !bound.is_finite() { survey::check_row(self.data, row) } else { Ok(()) }
+        if self.check && !bound.is_finite() { checks::check_row(self.data, row) } else { Ok(()) }
     }
 }
 
 /// Many long centres, coded once, for callers that ask about a row or two at a time.
 pub struct Codebook {
-    frame: Frame,
-    codes: Codes,
+    normalization: Normalization,
+    codes: QuantizedRows,
     all: Vec<u32>,
 }
 
@@ -182,15 +196,15 @@ impl Codebook {
     pub fn suits(data: &Data, centers: &Matrix) -> bool {
         data.len() < WORTH_SCREENING
             && !data.is_sparse()
-            && Codes::suit(data.dims())
+            && QuantizedRows::suit(data.dims())
             && centers.len() >= 32
     }
 
     pub fn new(level: Level, centers: &Matrix) -> Self {
-        let frame = Frame::of(&centers.as_data());
+        let normalization = Normalization::of(&centers.as_data());
         Self {
-            codes: Codes::of_centers(level, &frame, centers),
-            frame,
+            codes: QuantizedRows::of_centers(level, &normalization, centers),
+            normalization,
             all: (0..centers.len() as u32).collect(),
         }
     }
@@ -198,7 +212,8 @@ impl Codebook {
     /// Each row's nearest of `centers`, which must be those that this was made from.
     pub fn nearest(&self, level: Level, data: &Data, centers: &Matrix) -> Vec<u32> {
         // The frame's origin need not fit an `f32`, so the rows are widened first.
-        let rows = Codes::of_centers(level, &self.frame, &data.gather(0..data.len()));
+        let rows =
+            QuantizedRows::of_centers(level, &self.normalization, &data.gather(0..data.len()));
         let label = |row: usize| {
             let mut bounds = Vec::with_capacity(self.all.len());
             rows.measure(level, row, &self.codes, &self.all, &mut bounds);

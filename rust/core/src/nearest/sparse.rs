@@ -1,17 +1,18 @@
 //! Distances for rows stored as CSR, at a cost that follows their entries, not their length.
 
 use super::{BATCH, Verdict, settle};
-use crate::kernels::{SparseScreen, Squares, squared_norm};
+use crate::kernels::{SparseBoundedDistances, Squares};
+use crate::math::squared_norm;
 use crate::{Context, Data, Matrix, Output, Result};
 
 /// Centres with their squared lengths, which account for all the columns that a row lacks.
-pub struct SparseRuler<'a> {
+pub struct SparseDistances<'a> {
     data: &'a Data<'a>,
     centers: &'a Matrix,
     norms: Vec<f64>,
 }
 
-impl<'a> SparseRuler<'a> {
+impl<'a> SparseDistances<'a> {
     pub fn new(ctx: &Context, data: &'a Data<'a>, centers: &'a Matrix) -> Result<Self> {
         let norms = ctx.map(centers.rows(), centers.values().len() / 4, squared_norm)?;
         Ok(Self { data, centers, norms })
@@ -37,7 +38,7 @@ impl<'a> SparseRuler<'a> {
         }
         let longest =
             self.norms.iter().fold(f64::MIN_POSITIVE, |most, &norm| most.max(norm)).sqrt();
-        let screen = SparseScreen::new(ctx, self.centers, longest.recip())?;
+        let screen = SparseBoundedDistances::new(ctx, self.centers, longest.recip())?;
         let offsets: Vec<u32> = (0..BATCH as u32).collect();
         let ties =
             ctx.fill_rows(&mut labels, 1, data.row_cost() * k.div_ceil(32), |rows, labels| {

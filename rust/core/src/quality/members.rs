@@ -2,7 +2,8 @@
 
 use rand::RngExt;
 
-use crate::{Context, Data, Result, Rng, sampling};
+use crate::data::sampling;
+use crate::{Context, Data, Result, Rng};
 
 /// However small a cluster is, about this many of its rows are in a sample.
 pub const LEAST_PER_CLUSTER: f64 = 24.0;

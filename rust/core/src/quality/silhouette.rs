@@ -3,9 +3,9 @@
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
 use super::members::{LEAST_PER_CLUSTER, Member, draw_members};
-use crate::error::require;
-use crate::metric::Ruler;
-use crate::metric::space::{BLOCK, LANES, Lanes, Space};
+use crate::metric::CenterDistances;
+use crate::metric::pairwise::{BLOCK, LANES, Lanes, PairwiseDistances};
+use crate::runtime::error::require;
 use crate::{Context, Data, Metric, Result, Rng};
 
 /// Rows that are scored together, and so share one reading of the others.
@@ -36,8 +36,15 @@ pub fn silhouette(
         return Ok(f64::NAN);
     }
     let rows = || Some(members.iter().map(|member| member.row).collect());
-    let wide = Space::wide(ctx, data, metric, rows(), typical_distance(data, metric, &members))?;
-    let narrow = (metric != Metric::Precomputed).then(|| Space::narrow(ctx, data, metric, rows()));
+    let wide = PairwiseDistances::wide(
+        ctx,
+        data,
+        metric,
+        rows(),
+        typical_distance(data, metric, &members),
+    )?;
+    let narrow = (metric != Metric::Precomputed)
+        .then(|| PairwiseDistances::narrow(ctx, data, metric, rows()));
     let narrow = narrow.transpose()?;
     let sample = Sample::new(data, &members, &clusters);
     let voters: Vec<u32> =
@@ -46,7 +53,7 @@ pub fn silhouette(
     let parts = ctx.map(voters.chunks(BATCH).enumerate(), cost, |(nth, voters)| {
         ctx.report(nth * BATCH, members.len())?;
         let mut means = sample.means(ctx, narrow.as_ref().unwrap_or(&wide), voters)?;
-        let is_blurred = |space: &Space| {
+        let is_blurred = |space: &PairwiseDistances| {
             let mut pairs = voters.iter().zip(&means);
             pairs.any(|(&at, (own, other))| {
                 !space.resolves([(at, 1.0)].into_iter(), own.max(*other))
@@ -66,7 +73,7 @@ pub fn silhouette(
 
 fn typical_distance(data: &Data, metric: Metric, members: &[Member]) -> f64 {
     let points = data.gather(members.iter().step_by(members.len().div_ceil(8)).map(|m| m.row));
-    let ruler = Ruler::new(metric, data, &points);
+    let ruler = CenterDistances::new(metric, data, &points);
     let pairs = points.rows().flat_map(|point| (0..points.len()).map(move |other| (point, other)));
     let mut distances: Vec<f64> =
         pairs.map(|(point, other)| ruler.distance(point, other)).filter(|&d| d > 0.0).collect();
@@ -97,7 +104,12 @@ impl<'a> Sample<'a> {
     }
 
     /// Each voter's mean distance to its own cluster, and to the nearest other one.
-    fn means(&self, ctx: &Context, space: &Space, voters: &[u32]) -> Result<Vec<(f64, f64)>> {
+    fn means(
+        &self,
+        ctx: &Context,
+        space: &PairwiseDistances,
+        voters: &[u32],
+    ) -> Result<Vec<(f64, f64)>> {
         let tiles: Vec<_> = voters.chunks(LANES).map(|at| space.tile(at.iter().copied())).collect();
         let mut means = vec![(f64::NAN, f64::INFINITY); voters.len()];
         let mut lines = [Lanes::default(); BLOCK];
@@ -143,13 +155,14 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::sampling;
+    use crate::data::checks;
+    use crate::data::sampling;
+    use crate::runtime::simd;
     use crate::testing::{blobs, cases};
-    use crate::{kernels, survey};
 
     fn naive(data: &Data, labels: &[u32], metric: Metric) -> f64 {
         let points = data.gather(0..data.len());
-        let ruler = Ruler::new(metric, data, &points);
+        let ruler = CenterDistances::new(metric, data, &points);
         let score = |row: usize| {
             let mean_to = |cluster: u32| {
                 let others = (0..data.len()).filter(|&to| labels[to] == cluster && to != row);
@@ -174,7 +187,7 @@ mod tests {
             let metric = [Euclidean, Cosine, Manhattan, Haversine][metric];
             let (ctx, rng) = (Context::new(2, None), &mut sampling::rng(seed));
             let points = blobs(rng, rows, if metric == Haversine { 2 } else { dims }, k, 9.0);
-            let norms = survey::inverse_norms(&ctx, &points.as_data()).unwrap();
+            let norms = checks::inverse_norms(&ctx, &points.as_data()).unwrap();
             let weights: Vec<_> = (0..rows).map(|row| ((row + 1) % 3) as f64).collect();
             let mut data = points.as_data().with_weights(Some(&weights));
             if metric == Cosine {
@@ -185,7 +198,7 @@ mod tests {
             let repeated_labels: Vec<_> = repeats().map(label).collect();
             let expected = naive(&data.gather(repeats()).as_data(), &repeated_labels, metric);
             let labels: Vec<_> = (0..rows).map(label).collect();
-            for (_, level) in kernels::available_levels() {
+            for (_, level) in simd::available_levels() {
                 let ctx = ctx.clone().with_level(level);
                 let found = silhouette(&ctx, &data, &labels, metric, rows, rng).unwrap();
                 prop_assert!((found - expected).abs() < 1e-5, "{found} is not {expected}");

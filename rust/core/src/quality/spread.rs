@@ -1,7 +1,7 @@
 //! How each cluster's rows lie around its centre.
 
-use crate::kernels::squared_norm;
-use crate::metric::Ruler;
+use crate::math::squared_norm;
+use crate::metric::CenterDistances;
 use crate::{Context, Data, Matrix, Metric, Result};
 
 /// The rows of one cluster, as seen from its centre.
@@ -35,7 +35,7 @@ pub fn spreads(
     labels: &[u32],
     metric: Metric,
 ) -> Result<Vec<Spread>> {
-    let ruler = Ruler::new(metric, data, centers);
+    let ruler = CenterDistances::new(metric, data, centers);
     let norms: Vec<f64> = centers.rows().map(squared_norm).collect();
     let parts = ctx.map_rows(data.len(), 4 + 2 * data.row_cost(), |rows| {
         let (mut spreads, mut values) =

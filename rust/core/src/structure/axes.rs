@@ -3,9 +3,11 @@
 use rand::RngExt;
 
 use super::group::mean;
-use crate::kernels::{dot, squared_norm, vectorized};
-use crate::matrix::normalize;
-use crate::{Context, Matrix, Result, sampling};
+use crate::data::sampling;
+use crate::math::normalize;
+use crate::math::{dot, squared_norm};
+use crate::runtime::simd::vectorized;
+use crate::{Context, Matrix, Result};
 
 /// Up to this many columns, it is quicker to form the covariance matrix than to reread the rows.
 const FEW_DIMS: usize = 24;

@@ -6,8 +6,9 @@
 
 use super::group::{Group, Role, centers};
 use super::valley::Profile;
-use crate::kernels::{Frame, Screen, Squares, squared_distance};
-use crate::quantile::quantile;
+use crate::kernels::{BoundedDistances, Normalization, Squares};
+use crate::math::quantile::quantile;
+use crate::math::squared_distance;
 use crate::{Context, Matrix, Result};
 
 /// The corridor is as wide as this share of a group's core.
@@ -103,10 +104,12 @@ impl Distances {
             wanted.iter().enumerate().for_each(|(slot, &center)| distances.slots[center] = slot);
             // A frame of the group's own keeps `f32` precise however far apart the groups are.
             let (data, rows) = (group.points.as_data(), Vec::from_iter(0..group.len() as u32));
-            let frame = Frame::of(&Matrix::new(group.center.clone(), data.dims()).as_data());
-            let screen = Screen::new(ctx.level(), &frame, &centers.select(wanted));
+            let normalization =
+                Normalization::of(&Matrix::new(group.center.clone(), data.dims()).as_data());
+            let screen =
+                BoundedDistances::new(ctx.level(), &normalization, &centers.select(wanted));
             screen.squares(&data, 0, &rows, &mut distances.squares);
-            distances.unit = frame.scale().powi(-2);
+            distances.unit = normalization.scale().powi(-2);
         }
         distances
     }

@@ -1,7 +1,7 @@
 //! Some rows of the sample that are taken for one cluster, or for a piece of one.
 
-use crate::kernels::squared_distance;
-use crate::quantile::median;
+use crate::math::quantile::median;
+use crate::math::squared_distance;
 use crate::{Data, Matrix};
 
 /// Rows beyond this multiple of the median squared distance do not pull on the centre.

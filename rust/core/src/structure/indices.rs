@@ -11,10 +11,11 @@ use rand::seq::SliceRandom;
 use super::group::{Group, centers, mean};
 use super::sample::Sample;
 use super::shape::Shape;
-use crate::kernels::squared_distance;
+use crate::data::sampling;
+use crate::kmeans::search::search;
+use crate::math::squared_distance;
 use crate::partition::Objective;
-use crate::search::search;
-use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng, sampling};
+use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 
 /// Below this silhouette, clusters overlap.
 const OVERLAPPING: f64 = 0.35;

@@ -3,7 +3,7 @@
 use super::axes::Axes;
 use super::corridor::{Layout, strengths};
 use super::group::Group;
-use crate::kernels::squared_distance;
+use crate::math::squared_distance;
 use crate::{Context, Result};
 
 /// The weakest valley is sought among this many of the pairs that are closest for their size.

@@ -9,9 +9,9 @@ use super::corridor::{Layout, strengths};
 use super::group::Group;
 use super::shape::{PER_PARAMETER, Shape};
 use super::valley::SUGGESTIVE;
-use crate::kernels::squared_distance;
+use crate::kmeans::plus_plus::plus_plus;
+use crate::math::squared_distance;
 use crate::nearest::{Verdict, nearest};
-use crate::seeding::plus_plus;
 use crate::{Context, Matrix, Result, Rng};
 
 /// With more rows than this to a component, a valley would have been seen.
@@ -155,7 +155,7 @@ impl Mixture {
         for (mean, size) in sums.rows_mut().zip(&mut sizes) {
             *size = size.max(1e-9);
             mean.iter_mut().for_each(|value| *value /= *size);
-            within -= *size / shape.rows * crate::kernels::squared_norm(mean);
+            within -= *size / shape.rows * crate::math::squared_norm(mean);
         }
         let variance = within.max(1e-12 * shape.total_variance()) / shape.dims;
         Self { means: sums, sizes, variance, score }

@@ -23,10 +23,11 @@ use self::merge::{Stage, merge};
 pub(crate) use self::regroup::pieces_around;
 use self::regroup::{Cutter, strays, tidy};
 use self::sample::Sample;
-use crate::kernels::squared_distance;
+use crate::data::sampling;
+use crate::math::quantile::quantile;
+use crate::math::squared_distance;
 use crate::nearest::nearest;
-use crate::quantile::quantile;
-use crate::{Context, Data, Matrix, Result, Rng, sampling};
+use crate::{Context, Data, Matrix, Result, Rng};
 
 /// How many times the clusters found are searched for more.
 const DEPTH: usize = 4;

@@ -1,10 +1,10 @@
 //! Moves rows between groups.
 
 use super::group::{Group, TRIM, centers};
-use crate::kernels::squared_distance;
+use crate::kmeans::lloyd::{Stop, lloyd};
+use crate::math::quantile::median;
+use crate::math::squared_distance;
 use crate::nearest::nearest;
-use crate::quantile::median;
-use crate::refine::kmeans::{Stop, lloyd};
 use crate::{Context, Matrix, Result, Rng};
 
 /// From this many columns, the distance between two rows is mostly noise.

@@ -5,18 +5,21 @@ use rand::RngExt;
 
 use super::group::{Group, mean};
 use super::lattice::{Lattice, MOST_SPIKES, mix};
-use crate::direction::fit_center;
-use crate::kernels::{Frame, squared_distance};
+use crate::data::fit_center;
+use crate::data::sampling;
+use crate::kernels::Normalization;
+use crate::kmeans::coreset;
+use crate::kmeans::coreset::Coreset;
+use crate::math::squared_distance;
 use crate::nearest::nearest;
-use crate::summary::{self, Summary};
-use crate::{Context, Data, Matrix, Result, Rng, sampling};
+use crate::{Context, Data, Matrix, Result, Rng};
 
 /// Fewer rows than this to a cluster leave shallow valleys unseen.
 const ROWS_PER_CLUSTER: usize = 200;
 
 pub struct Sample {
-    summary: Summary,
-    frame: Frame,
+    summary: Coreset,
+    normalization: Normalization,
     is_rounded: bool,
     /// Each column's [`Lattice::shrink`], which applies on top of [`Self::scale`].
     pub shrinks: Vec<f64>,
@@ -56,7 +59,7 @@ impl Sample {
     }
 
     pub fn draw(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Self> {
-        let summary = summary::sample(&ctx.quiet(), data, size, rng)?;
+        let summary = coreset::sample(&ctx.quiet(), data, size, rng)?;
         let hashed = hashed_rows(ctx, &summary.points)?;
         let copies: Vec<_> = hashed.chunk_by(|a, b| a.0 == b.0).collect();
         let lattices = Lattice::find(ctx, &summary.points, copies.len())?;
@@ -72,7 +75,7 @@ impl Sample {
         let average = weights.iter().sum::<f64>() / weights.len() as f64;
         weights.iter_mut().for_each(|weight| *weight /= average);
 
-        let frame = Frame::of(&summary.as_data());
+        let normalization = Normalization::of(&summary.as_data());
         let mut points = summary.points.select(members.iter().copied());
         let seed: u64 = rng.random();
         let mut generators: Vec<_> =
@@ -80,19 +83,22 @@ impl Sample {
         let mut shrinks = vec![1.0; points.dims()];
         lattices.iter().for_each(|column| shrinks[column.dim] = column.shrink);
         for point in points.rows_mut() {
-            point.iter_mut().zip(frame.origin()).for_each(|(v, o)| *v = (*v - o) * frame.scale());
+            point
+                .iter_mut()
+                .zip(normalization.origin())
+                .for_each(|(v, o)| *v = (*v - o) * normalization.scale());
             for (column, rng) in lattices.iter().zip(&mut generators) {
-                point[column.dim] += column.offset(rng) * frame.scale();
+                point[column.dim] += column.offset(rng) * normalization.scale();
                 point[column.dim] *= column.shrink;
             }
         }
         let all = Group::new(members, points, weights);
-        Ok(Self { summary, frame, is_rounded, shrinks, all })
+        Ok(Self { summary, normalization, is_rounded, shrinks, all })
     }
 
     /// The sample's units per unit of the data.
     pub fn scale(&self) -> f64 {
-        self.frame.scale()
+        self.normalization.scale()
     }
 
     /// Points of the data's space in the sample's coordinates.
@@ -108,7 +114,7 @@ impl Sample {
     fn convert(&self, mut points: Matrix, convert: impl Fn(f64, f64, f64) -> f64) -> Matrix {
         for point in points.rows_mut() {
             for ((value, &origin), shrink) in
-                point.iter_mut().zip(self.frame.origin()).zip(&self.shrinks)
+                point.iter_mut().zip(self.normalization.origin()).zip(&self.shrinks)
             {
                 *value = convert(*value, origin, self.scale() * shrink);
             }

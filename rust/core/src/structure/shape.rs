@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 
 use super::axes::Axes;
 use super::group::Group;
-use crate::kernels::squared_distance;
+use crate::math::squared_distance;
 use crate::{Context, Matrix, Result};
 
 /// The most axes that get a length of their own.
@@ -126,7 +126,7 @@ impl Shape {
             self.coordinates.rows().zip(&self.residuals).map(|row| square(row).powi(8)).collect();
         let mut best = f64::NEG_INFINITY;
         for power in (-6..=3).rev().map(|exponent| 2f64.powi(exponent)) {
-            let mean = crate::kernels::dot(&powers, &self.weights) / self.rows;
+            let mean = crate::math::dot(&powers, &self.weights) / self.rows;
             let order = half / power;
             let log_density = libm::lgamma(half) + power.ln()
                 - libm::lgamma(order)

@@ -125,7 +125,7 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::sampling::rng;
+    use crate::data::sampling::rng;
 
     fn strength(positions: impl Iterator<Item = f64>, weight: f64) -> f64 {
         let mut profile = Profile::default();

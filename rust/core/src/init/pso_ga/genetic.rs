@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::judge::Trial;
-use crate::kernels::squared_distance;
+use crate::math::squared_distance;
 use crate::nearest::nearest;
 use crate::{Context, Data, Matrix, Result, Rng};
 

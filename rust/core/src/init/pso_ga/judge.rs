@@ -3,9 +3,11 @@
 use std::ops::Range;
 
 use super::templates::Templates;
-use crate::direction::fit_center;
-use crate::kernels::{Frame, Scan, Screen, squared_distance, vectorized};
+use crate::data::fit_center;
+use crate::kernels::{BoundedDistances, Normalization, Scan};
+use crate::math::squared_distance;
 use crate::nearest::{BATCH, decide};
+use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result};
 
 /// How many sets of centres have their labels in memory at once.
@@ -34,15 +36,16 @@ pub struct Judge<'a> {
     pub templates: Templates<'a>,
     /// How many distances from points to centres it has measured.
     pub distances: u64,
-    frame: Frame,
+    normalization: Normalization,
     offsets: Vec<u32>,
     labels: Vec<u32>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(templates: Templates<'a>) -> Self {
-        let (frame, offsets) = (Frame::of(&templates.active()), (0..BATCH as u32).collect());
-        Self { templates, distances: 0, frame, offsets, labels: Vec::new() }
+        let (normalization, offsets) =
+            (Normalization::of(&templates.active()), (0..BATCH as u32).collect());
+        Self { templates, distances: 0, normalization, offsets, labels: Vec::new() }
     }
 
     /// Scores and steps each set of centres.
@@ -54,7 +57,8 @@ impl<'a> Judge<'a> {
         let (mut trials, mut labels) = (Vec::new(), std::mem::take(&mut self.labels));
         for sets in sets.collect::<Vec<_>>().chunks(AT_ONCE) {
             let (data, k) = (self.templates.active(), sets[0].len());
-            let cost = data.len() * (Screen::row_cost(data.dims(), k) + 2 * data.row_cost());
+            let cost =
+                data.len() * (BoundedDistances::row_cost(data.dims(), k) + 2 * data.row_cost());
             let slices = (cost / 500_000).min(data.len() / (64 * k)).clamp(1, 32);
             let slice = data.len().div_ceil(slices);
             labels.resize(sets.len() * data.len(), 0);
@@ -86,7 +90,8 @@ impl<'a> Judge<'a> {
         labels: &mut [u32],
     ) -> (Vec<Cluster>, Matrix) {
         let (data, k) = (self.templates.active(), centers.len());
-        let (screen, mut scan) = (Screen::new(ctx.level(), &self.frame, centers), Scan::default());
+        let (screen, mut scan) =
+            (BoundedDistances::new(ctx.level(), &self.normalization, centers), Scan::default());
         let (mut clusters, mut sums) = (vec![Cluster::default(); k], Matrix::zeros(k, data.dims()));
         for (base, labels) in points.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
             if ctx.check().is_err() {
@@ -139,7 +144,7 @@ fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -
         center.iter_mut().zip(old).for_each(|(sum, old)| *sum = old + *sum * share);
         let mut saved = squared_distance(center, old);
         if data.is_spherical() {
-            saved -= (1.0 - crate::kernels::squared_norm(center).sqrt()).powi(2);
+            saved -= (1.0 - crate::math::squared_norm(center).sqrt()).powi(2);
         }
         fit_center(data, center, old);
         cluster.error = (cluster.error - cluster.weight * saved).max(0.0);

@@ -13,15 +13,16 @@ use rand::seq::SliceRandom;
 use self::genetic::{cross, matched, mutate};
 use self::judge::{Judge, Trial};
 use self::templates::Templates;
-use crate::direction::fit_center;
-use crate::error::{check_memory, require};
-use crate::kernels::Screen;
+use crate::data::fit_center;
+use crate::data::sampling;
+use crate::data::sampling::draw_rows;
+use crate::kernels::BoundedDistances;
+use crate::kmeans::coreset::{Coreset, condense};
+use crate::kmeans::hartigan;
+use crate::kmeans::lloyd::{Stop, lloyd};
+use crate::kmeans::plus_plus::{default_trials, plus_plus};
 use crate::partition::Objective;
-use crate::refine::hartigan;
-use crate::refine::kmeans::{Stop, lloyd};
-use crate::sampling::{self, draw_rows};
-use crate::seeding::{default_trials, plus_plus};
-use crate::summary::{Summary, condense};
+use crate::runtime::error::{check_memory, require};
 use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 
 /// Each particle is seeded from this many rows for each centre.
@@ -57,7 +58,7 @@ pub struct Settings {
 pub fn usual_summary_size(dims: usize, k: usize, effort: Effort) -> usize {
     const PASS_COST: usize = 2_000_000;
     let traced = (k * (30 + 10 * dims.min(7))).max(500);
-    let size = traced.min(PASS_COST / Screen::row_cost(dims, k)).max(16 * k);
+    let size = traced.min(PASS_COST / BoundedDistances::row_cost(dims, k)).max(16 * k);
     match effort {
         Effort::Fast => size / 2,
         Effort::Balanced => size,
@@ -113,7 +114,7 @@ pub fn pso_ga(
     let (inner, size) = (ctx.quiet(), settings.summary_size.max(k));
     let is_large = settings.reduction && data.len() / 2 > size;
     let summary = is_large.then(|| condense(&inner, data, size, rng)).transpose()?;
-    let points = &summary.as_ref().map_or(*data, Summary::as_data);
+    let points = &summary.as_ref().map_or(*data, Coreset::as_data);
     let judge = Judge::new(Templates::new(points, settings.reduction));
     let mut swarm = Swarm { ctx: &inner, judge, settings, particles: Vec::new(), rng };
     swarm.seed(points, k)?;
@@ -191,7 +192,7 @@ impl Swarm<'_> {
     /// Roughly the nanoseconds that matching two sets of centres takes.
     fn matching_cost(&self) -> usize {
         let centers = &self.particles[0].position;
-        2000 + 4 * centers.len() * Screen::row_cost(centers.dims(), centers.len())
+        2000 + 4 * centers.len() * BoundedDistances::row_cost(centers.dims(), centers.len())
     }
 
     fn step(&mut self, trials: &[Trial]) -> Result<Vec<Trial>> {

@@ -4,8 +4,9 @@
 //! of labels is stored: each labelling is hashed into one signature a row, so rows with the same
 //! signature have never been parted.
 
-use crate::kernels::{squared_distance, vectorized};
+use crate::math::squared_distance;
 use crate::nearest::nearest;
+use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result};
 
 /// Signatures are sorted in this many separate buckets.

@@ -3,8 +3,9 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use crate::error::check_memory;
-use crate::{Context, Matrix, Result, Rng, sampling};
+use crate::data::sampling;
+use crate::runtime::error::check_memory;
+use crate::{Context, Matrix, Result, Rng};
 
 /// The share of the rows, at each end of each axis, that the grid need not reach.
 const BEYOND: f64 = 0.001;

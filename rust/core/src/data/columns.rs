@@ -1,0 +1,96 @@
+//! Statistics of each column, and changes of units.
+
+use crate::runtime::simd::vectorized;
+use crate::{Context, Data, Result};
+
+/// The least and the greatest value in each column of dense rows. NaN is passed over.
+pub fn extremes(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
+    let none = || (vec![f64::INFINITY; data.dims()], vec![f64::NEG_INFINITY; data.dims()]);
+    let widen = |(least, most): &mut (Vec<f64>, Vec<f64>), low: &[f64], high: &[f64]| {
+        least
+            .iter_mut()
+            .zip(low)
+            .for_each(|(held, &new)| *held = if new < *held { new } else { *held });
+        most.iter_mut()
+            .zip(high)
+            .for_each(|(held, &new)| *held = if new > *held { new } else { *held });
+    };
+    let parts = ctx.map_rows(data.len(), 2 * data.row_cost(), |rows| {
+        let (mut found, mut values) = (none(), vec![0.0; data.dims()]);
+        for row in rows {
+            data.copy_row(row, &mut values);
+            widen(&mut found, &values, &values);
+        }
+        found
+    })?;
+    let mut found = none();
+    parts.iter().for_each(|(low, high)| widen(&mut found, low, high));
+    Ok(found)
+}
+
+/// The weighted mean and variance of each column.
+pub fn moments(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
+    let dims = data.dims();
+    let parts = ctx.map_rows(data.len(), 2 * data.row_cost(), |rows| {
+        // Measured from one of the chunk's rows, a large offset costs no precision.
+        let anchor = if data.is_sparse() {
+            vec![0.0; dims]
+        } else {
+            data.gather([rows.start]).into_values()
+        };
+        let (mut sums, mut squares, mut total) = (vec![0.0; dims], vec![0.0; dims], 0.0);
+        vectorized(
+            #[inline(always)]
+            || {
+                let (sums, squares, anchor) =
+                    (&mut sums[..dims], &mut squares[..dims], &anchor[..dims]);
+                for row in rows {
+                    let weight = data.weight(row);
+                    total += weight;
+                    data.for_each_entry(
+                        row,
+                        #[inline(always)]
+                        |column, value| {
+                            let offset = value - anchor[column];
+                            sums[column] += weight * offset;
+                            squares[column] += weight * offset * offset;
+                        },
+                    );
+                }
+            },
+        );
+        let column =
+            |j: usize| (anchor[j] + sums[j] / total, squares[j] - sums[j] / total * sums[j]);
+        (total, (0..dims).map(column).collect::<Vec<_>>())
+    })?;
+    let (mut means, mut scatter, mut total) = (vec![0.0; dims], vec![0.0; dims], 0.0);
+    for (weight, columns) in parts {
+        let share = weight / (total + weight);
+        for (j, (mean, own_scatter)) in columns.into_iter().enumerate() {
+            let gap = mean - means[j];
+            scatter[j] += own_scatter.max(0.0) + gap * gap * total * share;
+            means[j] += gap * share;
+        }
+        total += weight;
+    }
+    Ok((means, scatter.iter().map(|scatter| scatter / total).collect()))
+}
+
+/// Writes `(row - shift) / scale` for every row.
+pub fn rescale(
+    ctx: &Context,
+    data: &Data,
+    shift: &[f64],
+    scale: &[f64],
+    output: &mut [f64],
+) -> Result<()> {
+    ctx.fill_rows(output, data.dims(), 2 * data.row_cost(), |rows, output| {
+        for (row, output) in rows.zip(output.chunks_exact_mut(data.dims())) {
+            data.copy_row(row, output);
+            for ((value, shift), scale) in output.iter_mut().zip(shift).zip(scale) {
+                *value = (*value - shift) / scale;
+            }
+        }
+    })?;
+    Ok(())
+}

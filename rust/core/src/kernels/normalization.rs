@@ -1,0 +1,180 @@
+//! The coordinates in which `f32` screening is done: centred on the data and of about unit size.
+
+use fearless_simd::prelude::*;
+
+use super::bounded::TOO_FAR;
+use crate::data::with_values;
+use crate::math::squared_distance;
+use crate::runtime::simd::{TILE_ROWS, prefetch};
+use crate::{Data, Values};
+
+const SAMPLE: usize = 9;
+
+/// An origin and a power-of-two scale. A poor frame costs speed, never correctness.
+pub struct Normalization {
+    dims: usize,
+    origin: Vec<f64>,
+    /// Minus the scaled origin, padded so that a whole vector can be read at any coordinate.
+    shift: Vec<f64>,
+    scale: f64,
+}
+
+impl Normalization {
+    /// Takes medians of medians of a few rows, so that no outlier drags the frame away from the rest.
+    pub fn of(data: &Data) -> Self {
+        let sample = data.gather((0..SAMPLE).map(|i| (2 * i + 1) * data.len() / (2 * SAMPLE)));
+        let (dims, rows): (_, [_; SAMPLE]) = (data.dims(), std::array::from_fn(|i| sample.row(i)));
+        let middle = |a: f64, b: f64, c: f64| a.min(b).max(a.max(b).min(c));
+        let third = |i: usize, dim: usize| middle(rows[i][dim], rows[i + 3][dim], rows[i + 6][dim]);
+        let median = |dim| middle(third(0, dim), third(1, dim), third(2, dim));
+        // Centring sparse rows would fill them in.
+        let origin =
+            if data.is_sparse() { vec![0.0; dims] } else { (0..dims).map(median).collect() };
+        let squares = sample.rows().map(|row| squared_distance(row, &origin));
+        let mut squares: Vec<f64> = squares.filter(|&square| square > 0.0).collect();
+        squares.sort_unstable_by(f64::total_cmp);
+        let typical = squares.get(squares.len() * 3 / 4).copied().unwrap_or(1.0);
+        let limit = if matches!(data.values(), Values::F32(_)) { 120 } else { 1000 };
+        let exponent = ((-0.5 * typical.log2()).round() as i32).clamp(-limit, limit);
+        let scale = 2f64.powi(exponent);
+        let shift = origin.iter().map(|value| -value * scale).chain([0.0; TILE_ROWS]).collect();
+        Self { dims, origin, shift, scale }
+    }
+
+    /// The data's own coordinates.
+    pub fn unit(dims: usize) -> Self {
+        Self { dims, origin: vec![0.0; dims], shift: vec![0.0; dims + TILE_ROWS], scale: 1.0 }
+    }
+
+    pub fn origin(&self) -> &[f64] {
+        &self.origin
+    }
+
+    /// Normalization units per unit of the data.
+    pub fn scale(&self) -> f64 {
+        self.scale
+    }
+
+    /// Whether every point that a screen can bound has coordinates smaller than `limit`.
+    pub fn stays_below(&self, limit: f64) -> bool {
+        let reach = 2.0 * f64::from(TOO_FAR).sqrt() / self.scale;
+        self.origin.iter().all(|coordinate| coordinate.abs() + reach < limit)
+    }
+
+    /// An upper bound in frame units on the distance whose square is `squared` in the data's.
+    #[inline]
+    pub fn length_above(&self, squared: f64) -> f32 {
+        match squared {
+            0.0 => 0.0,
+            _ => ((squared.sqrt() * self.scale) as f32).next_up(),
+        }
+    }
+
+    /// The coordinates of `point` in this frame.
+    #[inline(always)]
+    pub(super) fn project(&self, point: &[f64], output: &mut [f32]) {
+        for ((slot, value), origin) in output.iter_mut().zip(point).zip(&self.origin) {
+            *slot = ((value - origin) * self.scale) as f32;
+        }
+    }
+
+    /// One vector of a row's coordinates, from `dim` on. Lanes past the end of the row hold rubbish:
+    /// reading on is faster than masking.
+    #[inline(always)]
+    pub(super) fn load<S: Simd>(&self, simd: S, data: &Data, row: usize, dim: usize) -> S::f32s {
+        let start = row * self.dims + dim;
+        if start + S::f32s::LEN > data.len() * self.dims {
+            return S::f32s::from_slice(simd, &self.load_last(data, row, dim)[..S::f32s::LEN]);
+        }
+        let row_scale = data.row_scales().map(|scales| scales[row]);
+        self.window(simd, dim).read(data.values(), start, row_scale, S::f32s::LEN)
+    }
+
+    /// Writes a row's coordinates, padded with zeros to whole vectors, and starts fetching the next.
+    #[inline(always)]
+    pub(super) fn copy_row<S: Simd>(&self, simd: S, data: &Data, row: usize, output: &mut [f32]) {
+        let (start, row_scale) = (row * self.dims, data.row_scales().map(|scales| scales[row]));
+        let used = &mut output[..self.dims.next_multiple_of(S::f32s::LEN)];
+        match (data.values(), row_scale) {
+            _ if start + used.len() > data.len() * self.dims => {
+                for (nth, part) in used.chunks_exact_mut(S::f32s::LEN).enumerate() {
+                    self.load(simd, data, row, nth * S::f32s::LEN).store_slice(part);
+                }
+            }
+            (Values::F32(all), None) => self.copy(simd, Values::F32(&all[start..]), None, used),
+            (Values::F32(all), Some(scale)) => {
+                self.copy(simd, Values::F32(&all[start..]), Some(scale), used)
+            }
+            (Values::F64(all), _) => self.copy(simd, Values::F64(&all[start..]), row_scale, used),
+        }
+        used[self.dims..].fill(0.0);
+    }
+
+    #[inline(always)]
+    fn copy<S: Simd>(&self, simd: S, values: Values, row_scale: Option<f64>, output: &mut [f32]) {
+        let width = S::f32s::LEN;
+        for (nth, part) in output.chunks_exact_mut(width).enumerate() {
+            let dim = nth * width;
+            with_values!(values, all => prefetch(all.as_ptr().wrapping_add(self.dims + dim)));
+            self.window(simd, dim).read(values, dim, row_scale, width).store_slice(part);
+        }
+    }
+
+    /// The way into this frame for one vector of coordinates, from `dim` on.
+    #[inline(always)]
+    pub(super) fn window<S: Simd>(&self, simd: S, dim: usize) -> Window<S> {
+        let (low, high) = self.shift[dim..][..S::f32s::LEN].split_at(S::f64s::LEN);
+        let shift = [S::f64s::from_slice(simd, low), S::f64s::from_slice(simd, high)];
+        Window { scale: self.scale, shift, narrow_shift: shift[0].narrow(shift[1]) }
+    }
+
+    /// [`Self::load`] where a whole vector would run past the end of the data.
+    #[cold]
+    fn load_last(&self, data: &Data, row: usize, dim: usize) -> [f32; TILE_ROWS] {
+        let mut lanes = [0.0; TILE_ROWS];
+        for (lane, dim) in lanes.iter_mut().zip(dim..self.dims) {
+            let value = data.entry(row, dim);
+            *lane = ((value * data.row_scale(row) - self.origin[dim]) * self.scale) as f32;
+        }
+        lanes
+    }
+}
+
+/// The scale is a power of two, so scaling before the subtraction rounds nothing.
+pub(super) struct Window<S: Simd> {
+    scale: f64,
+    shift: [S::f64s; 2],
+    narrow_shift: S::f32s,
+}
+
+impl<S: Simd> Window<S> {
+    /// The coordinates of the values from `start` on, of which the first `used` are wanted.
+    #[inline(always)]
+    pub fn read(
+        &self,
+        values: Values,
+        start: usize,
+        row_scale: Option<f64>,
+        used: usize,
+    ) -> S::f32s {
+        let (simd, width, half) = (self.narrow_shift.token(), S::f32s::LEN, S::f64s::LEN);
+        let (mut low, mut high) = match values {
+            Values::F32(all) => {
+                let values = S::f32s::from_slice(simd, &all[start..start + width]);
+                if row_scale.is_none() {
+                    return values.mul_add(self.scale as f32, self.narrow_shift);
+                }
+                values.widen()
+            }
+            Values::F64(all) => {
+                let (low, high) = all[start..start + width].split_at(half);
+                (S::f64s::from_slice(simd, low), S::f64s::from_slice(simd, high))
+            }
+        };
+        if let Some(row_scale) = row_scale {
+            (low, high) = (low * row_scale, high * row_scale);
+        }
+        let low = low.mul_add(self.scale, self.shift[0]);
+        low.narrow(if used <= half { low } else { high.mul_add(self.scale, self.shift[1]) })
+    }
+}

@@ -1,0 +1,193 @@
+//! Small weighted stand-ins for large data that keep its small clusters.
+
+use rand::RngExt;
+
+use crate::data::sampling;
+use crate::data::sampling::draw_rows;
+use crate::kernels::{BoundedDistances, Normalization, Scan};
+use crate::kmeans::lloyd::move_to_means;
+use crate::kmeans::plus_plus::plus_plus;
+use crate::partition::Objective;
+use crate::{Context, Data, Matrix, Partition, Result, Rng};
+
+/// Weighted points that stand for the data. Their weights add up to the data's.
+#[derive(Debug, Clone)]
+pub struct Coreset {
+    pub points: Matrix,
+    pub weights: Vec<f64>,
+    /// The row that each point is, or was grown from.
+    pub rows: Vec<usize>,
+    spherical: bool,
+}
+
+impl Coreset {
+    /// The given rows, with the given weights.
+    pub fn of_rows(data: &Data, rows: Vec<usize>, weights: Vec<f64>) -> Self {
+        let points = data.gather(rows.iter().copied());
+        Self { points, weights, rows, spherical: data.is_spherical() }
+    }
+
+    fn whole(data: &Data) -> Self {
+        let rows = 0..data.len();
+        Self::of_rows(data, rows.clone().collect(), rows.map(|row| data.weight(row)).collect())
+    }
+
+    pub fn as_data(&self) -> Data<'_> {
+        self.points.as_data().with_weights(Some(&self.weights)).with_spherical(self.spherical)
+    }
+}
+
+/// About `size` real rows, in order; all of them if there are no more than that.
+///
+/// This is sensitivity sampling (Bachem, Lucic and Krause, 2018): rows in sparse regions, or far
+/// from the rest, are drawn more often and weigh less.
+pub fn sample(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Coreset> {
+    if data.len() <= size {
+        return Ok(Coreset::whole(data));
+    }
+    let cells = cells(ctx, data, size, rng)?;
+    sample_cells(ctx, data, &cells, size, rng)
+}
+
+/// The means of about `size` small clumps of rows; all rows if there are no more than that.
+///
+/// Unlike a sample this has no sampling noise, so k-means finds nearly the same optimum on it. It
+/// understates the spread inside clusters, more so in many dimensions.
+pub fn condense(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Coreset> {
+    if data.len() <= size {
+        return Ok(Coreset::whole(data));
+    }
+    let cells = cells(ctx, data, size, rng)?;
+    let Coreset { mut points, rows, spherical, .. } = sample_cells(ctx, data, &cells, size, rng)?;
+    let clumps = nearest_in_cell(ctx, data, cells, &points, &rows)?;
+    // A clump must sum as its rows do, so its mean is not put back on the sphere.
+    let weights = move_to_means(ctx, &data.with_spherical(false), &clumps, &mut points)?;
+    let used: Vec<usize> = (0..weights.len()).filter(|&clump| weights[clump] > 0.0).collect();
+    Ok(Coreset {
+        points: points.select(used.iter().copied()),
+        weights: used.iter().map(|&clump| weights[clump]).collect(),
+        rows: used.iter().map(|&clump| rows[clump]).collect(),
+        spherical,
+    })
+}
+
+/// A rough partition into about the square root of `size` cells.
+fn cells(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Partition> {
+    let scouts = data.gather(draw_rows(ctx, data, size.min(8192), rng)?);
+    let seeds = plus_plus(&ctx.quiet(), &scouts.as_data(), size.isqrt().div_ceil(2), 1, rng)?;
+    Partition::assign(ctx, data, scouts.select(seeds), Objective::Squares)
+}
+
+fn sample_cells(
+    ctx: &Context,
+    data: &Data,
+    cells: &Partition,
+    size: usize,
+    rng: &mut Rng,
+) -> Result<Coreset> {
+    let (total_weight, total_error) = (cells.sizes.iter().sum::<f64>(), cells.inertia());
+    let cell_of = |row: usize| cells.labels[row] as usize;
+    // Half the draws go by weight, a quarter evenly to the cells, and a quarter by error.
+    let quarter = size as f64 / 4.0;
+    let (by_weight, per_error) =
+        if total_error > 0.0 { (2.0, quarter / total_error) } else { (3.0, 0.0) };
+    let rate = |weight: &f64| {
+        quarter * (by_weight / total_weight + 1.0 / (weight * cells.sizes.len() as f64))
+    };
+    let per_weight: Vec<f64> = cells.sizes.iter().map(rate).collect();
+    let chance = |row: usize| {
+        let square = data.squared_distance(row, cells.centers.row(cell_of(row)));
+        (data.weight(row) * (per_weight[cell_of(row)] + square * per_error)).min(1.0)
+    };
+    let seed: u64 = rng.random();
+    let parts = ctx.map_rows(data.len(), 4 + data.row_cost(), |rows| {
+        let mut rng = sampling::rng(seed ^ rows.start as u64);
+        let mut first_seen = vec![None; cells.sizes.len()];
+        let mut drawn = Vec::new();
+        for row in rows {
+            let chance = chance(row);
+            first_seen[cell_of(row)].get_or_insert(row);
+            if rng.random::<f64>() < chance {
+                drawn.push((row, data.weight(row) / chance));
+            }
+        }
+        (drawn, first_seen)
+    })?;
+    let mut drawn: Vec<(usize, f64)> = parts.iter().flat_map(|part| &part.0).copied().collect();
+    let mut estimates = vec![0.0; cells.sizes.len()];
+    drawn.iter().for_each(|&(row, weight)| estimates[cell_of(row)] += weight);
+    for (cell, estimate) in estimates.iter_mut().enumerate().filter(|(_, total)| **total == 0.0) {
+        *estimate = 1.0;
+        drawn.extend(parts.iter().find_map(|part| part.1[cell]).map(|row| (row, 1.0)));
+    }
+    drawn.sort_by_key(|&(row, _)| row);
+    // Each cell's true weight is known, which takes most of the noise out of the estimate.
+    let corrected = |&(row, weight): &(usize, f64)| {
+        (row, weight / estimates[cell_of(row)] * cells.sizes[cell_of(row)])
+    };
+    let (rows, weights) = drawn.iter().map(corrected).unzip();
+    Ok(Coreset::of_rows(data, rows, weights))
+}
+
+/// For each row, about the nearest of the `points` (which are the rows `seeds`) in its own cell.
+fn nearest_in_cell(
+    ctx: &Context,
+    data: &Data,
+    cells: Partition,
+    points: &Matrix,
+    seeds: &[usize],
+) -> Result<Vec<u32>> {
+    let (count, mut labels) = (cells.sizes.len(), cells.labels);
+    let mut members = vec![Vec::new(); count];
+    seeds.iter().enumerate().for_each(|(point, &row)| members[labels[row] as usize].push(point));
+    let normalization = Normalization::of(data);
+    let pack = |members: &Vec<usize>| {
+        BoundedDistances::new(ctx.level(), &normalization, &points.select(members.iter().copied()))
+    };
+    let screens: Vec<_> =
+        members.iter().map(|members| (!members.is_empty()).then(|| pack(members))).collect();
+    // Long chunks, so that each cell's rows fill tiles.
+    let chunk = 128 * count;
+    let cost = data.len() * BoundedDistances::row_cost(data.dims(), points.len() / count);
+    ctx.map(labels.chunks_mut(chunk).enumerate(), cost, |(index, labels)| {
+        let (mut rows, mut scan) = (vec![Vec::new(); count], Scan::default());
+        labels
+            .iter()
+            .enumerate()
+            .for_each(|(offset, &cell)| rows[cell as usize].push(offset as u32));
+        for ((rows, screen), members) in rows.iter().zip(&screens).zip(&members) {
+            let Some(screen) = screen else { continue };
+            screen.scan(data, index * chunk, rows, 0..1, &mut scan);
+            for (&offset, &slot) in rows.iter().zip(&scan.slot) {
+                labels[offset as usize] = members[slot as usize] as u32;
+            }
+        }
+    })?;
+    Ok(labels)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::blobs;
+
+    #[test]
+    fn summaries_keep_the_weight_and_a_cluster_of_one_row_in_a_thousand() {
+        for (seed, dims) in [(0, 2), (1, 32)] {
+            let rng = &mut sampling::rng(seed);
+            let mut rows = blobs(rng, 50_000, dims, 20, 30.0);
+            (0..50)
+                .for_each(|i| rows.row_mut(i * 997).iter_mut().for_each(|v| *v = *v / 30.0 - 40.0));
+            for summarize in [sample, condense] {
+                let summary =
+                    summarize(&Context::new(2, None), &rows.as_data(), 2000, rng).unwrap();
+                assert!((1500..2500).contains(&summary.rows.len()));
+                assert!((summary.weights.iter().sum::<f64>() - 50_000.0).abs() < 1e-6);
+                let small =
+                    summary.points.rows().zip(&summary.weights).filter(|(p, _)| p[0] < -30.0);
+                let weight: f64 = small.map(|(_, weight)| weight).sum();
+                assert!((25.0..100.0).contains(&weight), "{weight}");
+            }
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Hartigan's moves: give a row to another cluster whenever that lowers the error once both means
+//! have followed. Lloyd's algorithm misses these, because a row pulls its own centre towards itself.
+
+use super::lloyd::move_to_means;
+use crate::kernels::{BoundedDistances, Normalization, Squares};
+use crate::nearest::BATCH;
+use crate::runtime::simd::vectorized;
+use crate::{Context, Data, Matrix, Partition, Result};
+
+/// Rows whose move would cost at most this many times what it saves are watched between screenings.
+const WATCHED: f32 = 1.15;
+const SCREENINGS: usize = 4;
+const SWEEPS: usize = 8;
+
+/// The means after the moves, if any row moved. Spherical centres are not means, so none does there.
+pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Option<Matrix>> {
+    if data.is_spherical() {
+        return Ok(None);
+    }
+    let (mut centers, mut labels) = (partition.centers.clone(), partition.labels.clone());
+    let mut sizes = move_to_means(ctx, data, &labels, &mut centers)?;
+    let mut point = vec![0.0; data.dims()];
+    for screening in 0..SCREENINGS {
+        let mut watched = borderline_rows(ctx, data, &centers, &labels, &sizes)?;
+        for sweep in 0..SWEEPS {
+            ctx.check()?;
+            let mut moved = false;
+            // Each move changes the means that the next is judged by, so this part is serial.
+            for (row, rival) in &mut watched {
+                let (from, to, weight) = (labels[*row] as usize, *rival, data.weight(*row));
+                let (left, joined) = (sizes[from] - weight, sizes[to] + weight);
+                let saved = data.squared_distance(*row, centers.row(from)) * sizes[from] / left;
+                let added = data.squared_distance(*row, centers.row(to)) * sizes[to] / joined;
+                if left <= 1e-6 * sizes[from] || added >= saved * (1.0 - 1e-9) {
+                    continue;
+                }
+                data.copy_row(*row, &mut point);
+                for (cluster, pull) in [(from, -weight / left), (to, weight / joined)] {
+                    let center = centers.row_mut(cluster);
+                    center
+                        .iter_mut()
+                        .zip(&point)
+                        .for_each(|(mean, value)| *mean += pull * (value - *mean));
+                }
+                (sizes[from], sizes[to], labels[*row], *rival) = (left, joined, to as u32, from);
+                moved = true;
+            }
+            match (moved, sweep) {
+                (false, 0) => return Ok((screening > 0).then_some(centers)),
+                (false, _) => break,
+                (true, _) => {}
+            }
+        }
+    }
+    Ok(Some(centers))
+}
+
+/// Roughly the nanoseconds that [`improve`] takes at most.
+pub fn cost(data: &Data, k: usize) -> usize {
+    data.len()
+        * SCREENINGS
+        * (2 * BoundedDistances::row_cost(data.dims(), k) + SWEEPS * data.row_cost() / 2)
+}
+
+/// The rows that are close to moving, each with the cluster that would take it most cheaply.
+fn borderline_rows(
+    ctx: &Context,
+    data: &Data,
+    centers: &Matrix,
+    labels: &[u32],
+    sizes: &[f64],
+) -> Result<Vec<(usize, usize)>> {
+    let normalization = Normalization::of(data);
+    let screen = BoundedDistances::new(ctx.level(), &normalization, centers);
+    let offsets: Vec<u32> = (0..BATCH as u32).collect();
+    let parts = ctx.map_rows(
+        data.len(),
+        2 * BoundedDistances::row_cost(data.dims(), centers.len()),
+        |rows| {
+            let (mut squares, mut found) = (Squares::default(), Vec::new());
+            for base in rows.clone().step_by(BATCH) {
+                let labels = &labels[base..rows.end.min(base + BATCH)];
+                screen.squares(data, base, &offsets[..labels.len()], &mut squares);
+                let (mut least, mut rivals) = ([f32::MAX; BATCH], [0; BATCH]);
+                vectorized(
+                    #[inline(always)]
+                    || {
+                        for center in 0..centers.len() as u32 {
+                            let best = least.iter_mut().zip(&mut rivals);
+                            for ((least, rival), (&square, &label)) in
+                                best.zip(squares.to(center as usize).iter().zip(labels))
+                            {
+                                let better = (square < *least) & (label != center);
+                                *least = if better { square } else { *least };
+                                *rival = if better { center } else { *rival };
+                            }
+                        }
+                    },
+                );
+                for (at, &label) in labels.iter().enumerate() {
+                    let (from, to, weight) =
+                        (label as usize, rivals[at] as usize, data.weight(base + at));
+                    let bonus =
+                        sizes[from] / (sizes[from] - weight) * (sizes[to] + weight) / sizes[to];
+                    if from != to && least[at] < squares.to(from)[at] * bonus as f32 * WATCHED {
+                        found.push((base + at, to));
+                    }
+                }
+            }
+            found
+        },
+    )?;
+    Ok(parts.concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::partition::Objective;
+
+    #[test]
+    fn a_row_leaves_a_fixed_point_of_lloyd_for_a_better_cluster() {
+        // 2 is nearer to 1, the mean that it makes with 0, than to 3.1.
+        let (rows, ctx) = (Matrix::new(vec![0.0, 2.0, 3.1], 1), Context::new(1, None));
+        let stuck = Partition::assign(
+            &ctx,
+            &rows.as_data(),
+            Matrix::new(vec![1.0, 3.1], 1),
+            Objective::Squares,
+        );
+        let centers = improve(&ctx, &rows.as_data(), &stuck.unwrap()).unwrap().unwrap();
+        assert!(centers.row(0)[0].abs() < 1e-12 && (centers.row(1)[0] - 2.55).abs() < 1e-12);
+    }
+}

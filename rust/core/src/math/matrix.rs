@@ -1,0 +1,75 @@
+//! An owned table of `f64` rows: centres, samples and summaries.
+
+use std::slice::{ChunksExact, ChunksExactMut};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Matrix {
+    values: Vec<f64>,
+    dims: usize,
+}
+
+impl Matrix {
+    /// Takes row-major `values`.
+    pub fn new(values: Vec<f64>, dims: usize) -> Self {
+        assert!(dims > 0 && values.len().is_multiple_of(dims), "values must form whole rows");
+        Self { values, dims }
+    }
+
+    pub fn zeros(rows: usize, dims: usize) -> Self {
+        Self::new(vec![0.0; rows * dims], dims)
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.values.len() / self.dims
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.values.is_empty()
+    }
+
+    #[inline]
+    pub fn dims(&self) -> usize {
+        self.dims
+    }
+
+    #[inline]
+    pub fn row(&self, index: usize) -> &[f64] {
+        &self.values[index * self.dims..][..self.dims]
+    }
+
+    #[inline]
+    pub fn row_mut(&mut self, index: usize) -> &mut [f64] {
+        &mut self.values[index * self.dims..][..self.dims]
+    }
+
+    pub fn rows(&self) -> ChunksExact<'_, f64> {
+        self.values.chunks_exact(self.dims)
+    }
+
+    pub fn rows_mut(&mut self) -> ChunksExactMut<'_, f64> {
+        self.values.chunks_exact_mut(self.dims)
+    }
+
+    pub fn push(&mut self, row: &[f64]) {
+        assert_eq!(row.len(), self.dims);
+        self.values.extend_from_slice(row);
+    }
+
+    /// The given rows, in the given order.
+    pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
+        self.as_data().gather(indices)
+    }
+
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    pub fn values_mut(&mut self) -> &mut [f64] {
+        &mut self.values
+    }
+
+    pub fn into_values(self) -> Vec<f64> {
+        self.values
+    }
+}

@@ -1,0 +1,72 @@
+//! Euclidean coordinates for rows that have none, so that any initializer can work on them.
+
+use rand::RngExt;
+
+use super::{Metric, copy_point};
+use crate::data::sampling::locate;
+use crate::math::dot;
+use crate::runtime::context::chunk_rows;
+use crate::{Context, Data, Matrix, Result, Rng};
+
+/// A column of a matrix is read one cache line a row.
+const ENTRY_COST: usize = 5;
+
+/// The points of the unit sphere at rows of latitude and longitude.
+pub fn unit_vectors(ctx: &Context, places: &Data) -> Result<Matrix> {
+    let mut vectors = Matrix::zeros(places.len(), 3);
+    ctx.fill_rows(vectors.values_mut(), 3, 40, |rows, vectors| {
+        for (row, vector) in rows.zip(vectors.chunks_exact_mut(3)) {
+            copy_point(Metric::Haversine, places, row, vector);
+        }
+    })?;
+    Ok(vectors)
+}
+
+/// Up to `count` rows of a distance matrix, each drawn in proportion to its distance from those
+/// before, so that no group is missed.
+pub fn landmarks(ctx: &Context, matrix: &Data, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
+    let (mut chosen, mut gaps) = (vec![0], vec![f64::INFINITY; matrix.len()]);
+    let chunk = chunk_rows(matrix.len(), ENTRY_COST);
+    while let Some(&last) = chosen.last().filter(|_| chosen.len() < count) {
+        gaps[last] = 0.0;
+        let totals = ctx.fill_rows(&mut gaps, 1, ENTRY_COST, |rows, gaps| {
+            for (row, gap) in rows.zip(&mut *gaps) {
+                *gap = matrix.entry(row, last).clamp(0.0, *gap);
+            }
+            gaps.iter().sum::<f64>()
+        })?;
+        let total: f64 = totals.iter().sum();
+        if total == 0.0 {
+            break;
+        }
+        let (part, target) = locate(totals.into_iter(), total * rng.random::<f64>());
+        let within = gaps[part * chunk..].iter().take(chunk).copied();
+        chosen.push(part * chunk + locate(within, target).0);
+    }
+    Ok(chosen)
+}
+
+/// Places each row of a distance matrix by its squared distances to the `landmarks`: their
+/// shortfall from `means`, along each of `axes`.
+pub fn triangulate(
+    ctx: &Context,
+    matrix: &Data,
+    (landmarks, means): (&[usize], &[f64]),
+    axes: &Matrix,
+) -> Result<Matrix> {
+    let mut points = Matrix::zeros(matrix.len(), axes.len());
+    let row_cost = landmarks.len() * (ENTRY_COST + axes.len() / 4);
+    ctx.fill_rows(points.values_mut(), axes.len(), row_cost, |rows, points| {
+        let mut shortfalls = vec![0.0; landmarks.len()];
+        for (row, point) in rows.zip(points.chunks_exact_mut(axes.len())) {
+            for ((slot, &landmark), mean) in shortfalls.iter_mut().zip(landmarks).zip(means) {
+                *slot = mean - matrix.entry(row, landmark).powi(2);
+            }
+            point
+                .iter_mut()
+                .zip(axes.rows())
+                .for_each(|(slot, axis)| *slot = dot(&shortfalls, axis));
+        }
+    })?;
+    Ok(points)
+}

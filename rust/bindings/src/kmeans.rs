@@ -1,13 +1,18 @@
 //! k-means: seeding, Lloyd's algorithm and the search for the optimum.
 
+use std::cell::OnceCell;
+
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use qframe_core::data::sampling::rng;
-use qframe_core::kmeans::lloyd::{self as iteration, Stop};
+use qframe_core::kmeans::lloyd::blocks::{self, Passes, Totals};
+use qframe_core::kmeans::lloyd::{self as iteration, Stop, WorstRows};
 use qframe_core::kmeans::plus_plus::{default_trials, plus_plus};
 use qframe_core::kmeans::search;
+use qframe_core::{Context, Error, Matrix, Result};
 
-use crate::arrays::{Table, Vector, from_indices, from_matrix, to_labels};
+use crate::arrays::{Table, Vector, from_indices, from_matrix, row_major, to_labels};
+use crate::detach::to_python;
 use crate::job::Job;
 use crate::partition::Partition;
 
@@ -35,6 +40,68 @@ fn lloyd(
     let (start, stop) = (problem.centers(&centers)?, Stop { max_iter, tol, moved_share });
     let fit = problem.run_sparse_too(|ctx, data| iteration::lloyd(ctx, data, start, stop))?;
     Ok((Partition::new(&problem, fit.partition), fit.iterations, fit.converged))
+}
+
+/// Returns the number of iterations, and whether they converged. `passes` keeps the result.
+#[pyfunction]
+fn lloyd_over_blocks(
+    problem: Job,
+    centers: PyReadonlyArray2<f64>,
+    passes: Bound<PyAny>,
+    max_iter: usize,
+    tol: f64,
+    moved_share: f64,
+) -> PyResult<(usize, bool)> {
+    let (start, stop) = (problem.centers(&centers)?, Stop { max_iter, tol, moved_share });
+    let passes = PythonPasses { passes, dims: start.dims(), error: OnceCell::new() };
+    // The work is in the passes, so the GIL is kept.
+    let outcome = problem.dataset.get().with_data(problem.py(), |sample| {
+        Ok(blocks::lloyd_over_blocks(&Context::new(1, None), sample, &passes, start, stop))
+    })?;
+    outcome.map_err(|error| passes.error.into_inner().unwrap_or_else(|| to_python(error)))
+}
+
+struct PythonPasses<'py> {
+    passes: Bound<'py, PyAny>,
+    dims: usize,
+    error: OnceCell<PyErr>,
+}
+
+impl PythonPasses<'_> {
+    /// Keeps Python's exception for the caller, and ends the loop.
+    fn call<R>(&self, body: impl FnOnce() -> PyResult<R>) -> Result<R> {
+        body().map_err(|error| {
+            self.error.get_or_init(|| error);
+            Error::Cancelled
+        })
+    }
+
+    fn matrix(&self, points: &PyReadonlyArray2<f64>) -> PyResult<Matrix> {
+        Ok(Matrix::new(row_major(points)?.to_vec(), self.dims))
+    }
+}
+
+impl Passes for PythonPasses<'_> {
+    fn totals(&self, centers: &Matrix) -> Result<Option<Totals>> {
+        self.call(|| {
+            let centers = from_matrix(self.passes.py(), centers.clone())?;
+            let found: Option<_> = self.passes.call_method1("totals", (centers,))?.extract()?;
+            let Some((weights, errors, means, moved)) = found else { return Ok(None) };
+            Ok(Some(Totals { weights, errors, means: self.matrix(&means)?, moved }))
+        })
+    }
+
+    fn mean_variance(&self) -> Result<f64> {
+        self.call(|| self.passes.call_method0("mean_variance")?.extract())
+    }
+
+    fn worst_rows(&self, count: usize) -> Result<WorstRows> {
+        self.call(|| {
+            let found = self.passes.call_method1("worst_rows", (count,))?;
+            let (points, weights, labels) = found.extract()?;
+            Ok(WorstRows { points: self.matrix(&points)?, weights, labels })
+        })
+    }
 }
 
 #[pyfunction]
@@ -67,6 +134,7 @@ fn search_centers<'py>(
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(kmeans_plusplus, module)?)?;
     module.add_function(wrap_pyfunction!(lloyd, module)?)?;
+    module.add_function(wrap_pyfunction!(lloyd_over_blocks, module)?)?;
     module.add_function(wrap_pyfunction!(means, module)?)?;
     module.add_function(wrap_pyfunction!(search_centers, module)?)
 }

@@ -1,15 +1,19 @@
 //! Exact Lloyd iterations: the labels of the naive `f64` loop, without most of its work.
 //!
-//! This is the driver. A [`Strategy`] keeps distance bounds that prove most labels unchanged, and
-//! [`Sums`] follows the rows that moved.
+//! [`iteration`] has the loop, and this file serves it rows in memory: a [`Strategy`] keeps
+//! distance bounds that prove most labels unchanged, and [`Sums`] follows the rows that moved.
 
+pub mod blocks;
 mod elkan;
 mod groups;
+mod iteration;
 mod plain;
 mod sums;
 
 use self::elkan::Elkan;
 use self::groups::Groups;
+use self::iteration::{Source, iterate};
+pub use self::iteration::{Stop, WorstRows};
 use self::plain::Plain;
 use self::sums::{Means, Sums};
 use crate::data::columns;
@@ -18,23 +22,6 @@ use crate::math::squared_distance;
 use crate::partition::{Objective, worst_rows};
 use crate::runtime::context::chunk_rows;
 use crate::{Context, Data, Matrix, Partition, Result};
-
-/// When to stop. Iterations also end as soon as no label changes.
-#[derive(Debug, Clone, Copy)]
-pub struct Stop {
-    pub max_iter: usize,
-    /// Stop when the centres' squared moves sum to at most this times the mean column variance.
-    pub tol: f64,
-    /// Stop when at most this share of the total weight changes cluster.
-    pub moved_share: f64,
-}
-
-impl Stop {
-    /// Runs until no label changes, for at most `max_iter` iterations.
-    pub fn after(max_iter: usize) -> Self {
-        Self { max_iter, tol: 0.0, moved_share: 0.0 }
-    }
-}
 
 #[derive(Debug, Clone)]
 pub struct Fit {
@@ -118,7 +105,7 @@ struct Pass<'a> {
     data: &'a Data<'a>,
     normalization: &'a Normalization,
     centers: &'a Matrix,
-    /// How far each centre moved since the last pass, in frame units; `None` on the first.
+    /// How far each centre moved since the last pass, in normalized units; `None` on the first.
     drift: Option<&'a [f32]>,
     shard_rows: usize,
     cost: usize,
@@ -135,39 +122,21 @@ trait Strategy {
 
 /// Runs Lloyd's algorithm from `start`.
 pub fn lloyd(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<Fit> {
-    Ok(iterate(ctx, data, start, stop)?.0)
+    Ok(run(ctx, data, start, stop)?.0)
 }
 
 /// [`lloyd`] as a step of a search: it counts its cost and reports no progress.
 pub fn attempt(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<Attempt> {
-    let (fit, cost) = iterate(&ctx.quiet(), data, start, stop)?;
+    let (fit, cost) = run(&ctx.quiet(), data, start, stop)?;
     Ok(Attempt { partition: fit.partition, cost })
 }
 
-fn iterate(ctx: &Context, data: &Data, start: Matrix, stop: Stop) -> Result<(Fit, usize)> {
-    let plan = Plan::choose(data, start.len(), stop.max_iter);
-    let settled_shift = if stop.tol > 0.0 {
-        let (_, variances) = columns::moments(ctx, &data.with_weights(None))?;
-        stop.tol * variances.iter().sum::<f64>() / data.dims() as f64
-    } else {
-        0.0
-    };
-    let mut engine = Engine::new(data, start, plan);
-    let (mut iterations, mut converged) = (0, false);
-    let mut changes = engine.assign(ctx)?;
-    while !converged && iterations < stop.max_iter {
-        iterations += 1;
-        if iterations > 1 && changes.iter().all(|shard| shard.moves.is_empty()) {
-            converged = true;
-            break;
-        }
-        let (moved_share, shift) = engine.update(ctx, &changes)?;
-        converged = shift <= settled_shift || moved_share <= stop.moved_share;
-        changes = engine.assign(ctx)?;
-        ctx.report(iterations, stop.max_iter)?;
-    }
-    let tied = changes.iter().any(|shard| shard.tied);
-    let Engine { centers, labels, total_cost, .. } = engine;
+fn run(ctx: &Context, data: &Data, mut centers: Matrix, stop: Stop) -> Result<(Fit, usize)> {
+    let plan = Plan::choose(data, centers.len(), stop.max_iter);
+    let mut engine = Engine::new(data, &centers, plan);
+    let (iterations, converged) = iterate(ctx, data, &mut engine, &mut centers, stop)?;
+    let tied = engine.changes.iter().any(|shard| shard.tied);
+    let Engine { labels, total_cost, .. } = engine;
     let cost = total_cost + 3 * (data.len() + 50) * data.row_cost();
     let partition = Partition::measure(ctx, data, centers, labels, Objective::Squares)?;
     let partition = Partition { tied, ..partition }.fill_empty(ctx, data)?;
@@ -199,10 +168,9 @@ struct Engine<'a> {
     data: &'a Data<'a>,
     normalization: Normalization,
     strategy: Box<dyn Strategy>,
-    centers: Matrix,
     labels: Vec<u32>,
+    changes: Vec<Changes>,
     sums: Option<Sums>,
-    drift: Option<Vec<f32>>,
     shard_rows: usize,
     /// The cost of the last pass, as a guess at the next one's.
     cost: usize,
@@ -210,12 +178,12 @@ struct Engine<'a> {
 }
 
 impl<'a> Engine<'a> {
-    fn new(data: &'a Data<'a>, centers: Matrix, plan: Plan) -> Self {
+    fn new(data: &'a Data<'a>, centers: &Matrix, plan: Plan) -> Self {
         let row_cost = BoundedDistances::row_cost(data.dims(), centers.len());
         // Most passes skip most rows, and a shard must leave enough of them to fill tiles.
         let shard_rows = chunk_rows(data.len(), (row_cost / 16).max(data.row_cost()));
         let strategy: Box<dyn Strategy> = match plan {
-            Plan::Groups(count) => Box::new(Groups::new(&centers, count)),
+            Plan::Groups(count) => Box::new(Groups::new(centers, count)),
             Plan::Elkan => Box::new(Elkan::default()),
             Plan::Plain => Box::new(Plain),
         };
@@ -223,75 +191,89 @@ impl<'a> Engine<'a> {
             data,
             normalization: Normalization::of(data),
             strategy,
-            centers,
             labels: vec![0; data.len()],
+            changes: Vec::new(),
             sums: None,
-            drift: None,
             shard_rows,
             cost: data.len() * row_cost,
             total_cost: 0,
         }
     }
+}
 
-    fn assign(&mut self, ctx: &Context) -> Result<Vec<Changes>> {
+impl Source for Engine<'_> {
+    fn assign(&mut self, ctx: &Context, centers: &Matrix, moves: Option<&[f64]>) -> Result<bool> {
+        let length = |&square: &f64| self.normalization.length_above(square).min(f32::MAX);
+        let drift: Option<Vec<f32>> = moves.map(|moves| moves.iter().map(length).collect());
         let pass = Pass {
             data: self.data,
             normalization: &self.normalization,
-            centers: &self.centers,
-            drift: self.drift.as_deref(),
+            centers,
+            drift: drift.as_deref(),
             shard_rows: self.shard_rows,
             cost: self.cost,
         };
-        let changes = self.strategy.assign(ctx, &pass, &mut self.labels)?;
-        self.cost = changes.iter().map(|shard| shard.cost).sum();
-        self.total_cost += self.cost + 2000 + self.centers.len() * (60 + 3 * self.data.dims());
-        Ok(changes)
+        self.changes = self.strategy.assign(ctx, &pass, &mut self.labels)?;
+        self.cost = self.changes.iter().map(|shard| shard.cost).sum();
+        self.total_cost += self.cost + 2000 + centers.len() * (60 + 3 * self.data.dims());
+        Ok(true)
     }
 
-    /// Moves each centre to the mean of its rows. Returns the share of the weight that changed
-    /// cluster, and the sum of the centres' squared moves.
-    fn update(&mut self, ctx: &Context, changes: &[Changes]) -> Result<(f64, f64)> {
-        let (data, k) = (self.data, self.centers.len());
-        let (labels, shard_rows) = (&self.labels, self.shard_rows);
-        let (mut sums, mut moved) = match self.sums.take() {
-            None => (Sums::new(ctx, data, labels, shard_rows, &self.centers)?, f64::INFINITY),
-            Some(mut sums) => {
-                let moved = sums.follow(ctx, data, labels, shard_rows, changes)?;
-                (sums, moved)
-            }
+    fn mean_variance(&self, ctx: &Context) -> Result<f64> {
+        let (_, variances) = columns::moments(ctx, &self.data.with_weights(None))?;
+        Ok(variances.iter().sum::<f64>() / self.data.dims() as f64)
+    }
+
+    fn is_settled(&self) -> bool {
+        self.changes.iter().all(|shard| shard.moves.is_empty())
+    }
+
+    fn sums(&mut self, ctx: &Context, centers: &Matrix) -> Result<(Sums, f64)> {
+        let (data, labels, shard_rows) = (self.data, &self.labels, self.shard_rows);
+        let Some(mut sums) = self.sums.take() else {
+            return Ok((Sums::new(ctx, data, labels, shard_rows, centers)?, f64::INFINITY));
         };
+        let moved = sums.follow(ctx, data, labels, shard_rows, &self.changes)?;
+        Ok((sums, moved))
+    }
 
-        let empty: Vec<usize> = (0..k).filter(|&cluster| sums.count(cluster) == 0).collect();
-        if !empty.is_empty() {
-            let clustering = (&self.centers, &self.labels[..], Objective::Squares);
-            for (cluster, row) in empty.iter().zip(worst_rows(ctx, data, clustering, empty.len())?)
-            {
-                sums.reseed(data, row, self.labels[row] as usize, *cluster);
-                self.labels[row] = *cluster as u32;
-                self.strategy.forget(row / self.shard_rows, row % self.shard_rows);
-                moved = f64::INFINITY;
-            }
+    fn take_worst(
+        &mut self,
+        ctx: &Context,
+        centers: &Matrix,
+        empty: &[usize],
+    ) -> Result<WorstRows> {
+        let clustering = (centers, &self.labels[..], Objective::Squares);
+        let rows = worst_rows(ctx, self.data, clustering, empty.len())?;
+        let worst = WorstRows {
+            points: self.data.gather(rows.iter().copied()),
+            weights: rows.iter().map(|&row| self.data.weight(row)).collect(),
+            labels: rows.iter().map(|&row| self.labels[row]).collect(),
+        };
+        for (&row, &cluster) in rows.iter().zip(empty) {
+            self.labels[row] = cluster as u32;
+            self.strategy.forget(row / self.shard_rows, row % self.shard_rows);
         }
+        Ok(worst)
+    }
 
-        let moved_share = moved / sums.weights().sum::<f64>();
-        let Means { mut moves, precise } = sums.write_means(ctx, data, &mut self.centers)?;
-        if precise {
+    fn keep(
+        &mut self,
+        ctx: &Context,
+        sums: Sums,
+        means: &mut Means,
+        centers: &mut Matrix,
+    ) -> Result<()> {
+        if means.precise {
             self.sums = Some(sums);
-        } else {
-            let rough = self.centers.clone();
-            move_to_means(ctx, data, &self.labels, &mut self.centers)?;
-            for (square, (old, new)) in moves.iter_mut().zip(rough.rows().zip(self.centers.rows()))
-            {
-                *square = (square.sqrt() + squared_distance(old, new).sqrt()).powi(2);
-            }
+            return Ok(());
         }
-        self.drift = Some(
-            moves
-                .iter()
-                .map(|&square| self.normalization.length_above(square).min(f32::MAX))
-                .collect(),
-        );
-        Ok((moved_share, moves.iter().sum()))
+        let rough = centers.clone();
+        move_to_means(ctx, self.data, &self.labels, centers)?;
+        for (square, (old, new)) in means.moves.iter_mut().zip(rough.rows().zip(centers.rows())) {
+            *square = (square.sqrt() + squared_distance(old, new).sqrt()).powi(2);
+        }
+        Ok(())
     }
 }
 

@@ -9,9 +9,9 @@ use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result};
 
 /// No more partial sums than this are ever held at once.
-const MOST_SLICES: usize = 128;
+const MAX_SLICES: usize = 128;
 /// Sums are redone once terms this many times larger than their result have passed through them.
-const MOST_CANCELLATION: f64 = 1e6;
+const MAX_CANCELLATION: f64 = 1e6;
 
 #[derive(Clone, Copy, Default)]
 struct Tally {
@@ -98,6 +98,18 @@ impl Sums {
         Ok(sums)
     }
 
+    /// From the means that a pass has found. A cluster without `errors` lies on its centre, from
+    /// which rounding in its mean must not move it.
+    pub fn of_means(means: Matrix, weights: &[f64], errors: &[f64]) -> Self {
+        let mut totals = Totals::new(0..means.len(), means.dims());
+        for ((tally, &weight), &error) in totals.tallies.iter_mut().zip(weights).zip(errors) {
+            // The rows were not counted. If reseeding takes them all, the weight shows it.
+            let count = if weight > 0.0 { isize::MAX } else { 0 };
+            *tally = Tally { weight, count, changed: error > 0.0 };
+        }
+        Self { peaks: vec![Peak::default(); means.len()], anchors: means, totals }
+    }
+
     pub fn count(&self, cluster: usize) -> isize {
         self.totals.tallies[cluster].count
     }
@@ -106,11 +118,11 @@ impl Sums {
         self.totals.tallies.iter().map(|tally| tally.weight)
     }
 
-    /// Moves a row to a cluster that is empty.
-    pub fn reseed(&mut self, data: &Data, row: usize, from: usize, to: usize) {
+    /// Moves a row to a cluster that is empty. The anchors of `sparse` rows stay at zero.
+    pub fn reseed(&mut self, data: &Data, row: usize, from: usize, to: usize, sparse: bool) {
         self.peaks[from].raise(self.totals.tallies[from].weight, self.totals.sums.row(from));
         self.totals.book(data, &self.anchors, row, from, -1);
-        if !data.is_sparse() {
+        if !sparse {
             data.copy_row(row, self.anchors.row_mut(to));
         }
         self.totals.sums.row_mut(to).fill(0.0);
@@ -146,8 +158,8 @@ impl Sums {
             changes.map_or(labels.len(), |all| all.iter().map(|c| 2 * c.moves.len()).sum());
         let cost = booked * (1 + 3 * data.row_cost() / 2);
         // Short tasks also keep Ctrl-C quick on data too large for memory.
-        let most_tasks = MOST_SLICES.max(cost / 100_000_000);
-        let tasks = (cost / 20_000).clamp(1, most_tasks).next_power_of_two();
+        let max_tasks = MAX_SLICES.max(cost / 100_000_000);
+        let tasks = (cost / 20_000).clamp(1, max_tasks).next_power_of_two();
         let slices = (cost / (16 * k * (dims + 6))).next_power_of_two().min(tasks).min(shards);
         let band = k.div_ceil(if dims >= 32 { tasks / slices } else { 1 });
 
@@ -215,7 +227,7 @@ impl Sums {
                     continue;
                 }
                 let peak = peaks[nth].raise(tally.weight, sums.row(cluster));
-                if tally.weight * MOST_CANCELLATION < peak.weight {
+                if tally.weight * MAX_CANCELLATION < peak.weight {
                     part.precise = false;
                     continue;
                 }
@@ -229,7 +241,7 @@ impl Sums {
                     },
                 );
                 part.precise &=
-                    peak.length / tally.weight <= MOST_CANCELLATION * squared_norm(&mean).sqrt();
+                    peak.length / tally.weight <= MAX_CANCELLATION * squared_norm(&mean).sqrt();
                 if !data.is_spherical() || normalize(&mut mean) {
                     part.moves[nth] = squared_distance(center, &mean);
                     center.copy_from_slice(&mean);

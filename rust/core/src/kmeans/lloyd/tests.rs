@@ -71,6 +71,51 @@ fn assert_centers_are_means(data: &Data, labels: &[u32], centers: &Matrix) {
     }
 }
 
+/// An engine that is held to the naive loop at every step.
+struct Checked<'a>(Engine<'a>);
+
+impl Source for Checked<'_> {
+    fn assign(&mut self, ctx: &Context, centers: &Matrix, moves: Option<&[f64]>) -> Result<bool> {
+        if moves.is_some() {
+            assert_centers_are_means(self.0.data, &self.0.labels, centers);
+        }
+        let assigned = self.0.assign(ctx, centers, moves);
+        assert_eq!(self.0.labels, naive_labels(self.0.data, centers));
+        assigned
+    }
+
+    fn mean_variance(&self, ctx: &Context) -> Result<f64> {
+        self.0.mean_variance(ctx)
+    }
+
+    fn is_settled(&self) -> bool {
+        self.0.is_settled()
+    }
+
+    fn sums(&mut self, ctx: &Context, centers: &Matrix) -> Result<(Sums, f64)> {
+        self.0.sums(ctx, centers)
+    }
+
+    fn take_worst(
+        &mut self,
+        ctx: &Context,
+        centers: &Matrix,
+        empty: &[usize],
+    ) -> Result<WorstRows> {
+        self.0.take_worst(ctx, centers, empty)
+    }
+
+    fn keep(
+        &mut self,
+        ctx: &Context,
+        sums: Sums,
+        means: &mut Means,
+        centers: &mut Matrix,
+    ) -> Result<()> {
+        self.0.keep(ctx, sums, means, centers)
+    }
+}
+
 proptest! {
     #![proptest_config(cases(300))]
 
@@ -103,13 +148,8 @@ proptest! {
             prop_assert_eq!(nearest(&ctx, &data, &start).unwrap().0, naive_labels(&data, &start));
             prop_assert_eq!(Codebook::new(level, &start).nearest(level, &data, &start), naive_labels(&data, &start));
             for plan in [Plan::Groups(1), Plan::Groups(3), Plan::Groups(32), Plan::Elkan, Plan::Plain] {
-                let mut engine = Engine::new(&data, start.clone(), plan);
-                for _ in 0..8 {
-                    let changes = engine.assign(&ctx).unwrap();
-                    prop_assert_eq!(&engine.labels, &naive_labels(&data, &engine.centers), "{:?}", plan);
-                    engine.update(&ctx, &changes).unwrap();
-                    assert_centers_are_means(&data, &engine.labels, &engine.centers);
-                }
+                let mut checked = Checked(Engine::new(&data, &start, plan));
+                iterate(&ctx, &data, &mut checked, &mut start.clone(), Stop::after(8)).unwrap();
             }
         }
     }

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import qframe
-from qframe._dask import sample
+from qframe._fit.dask import sample
 from qframe.sklearn import Clusterer, KMeans, KMedoids
 
 
@@ -21,7 +21,7 @@ def small_samples():
     """Makes a few hundred rows in Dask go the way of many: sampled, and then passed over."""
     with (
         mock.patch.object(sample, "sample_size", return_value=400),
-        mock.patch.object(sample.Sample, "holds_all", return_value=False),
+        mock.patch.object(sample.BlockSample, "holds_all", return_value=False),
     ):
         yield
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from sklearn.metrics import pairwise_distances
 
 import qframe
-from qframe._contract import METRICS
+from qframe import METRICS
 
 
 def blobs(n=300, d=4, k=3, seed=0):

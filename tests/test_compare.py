@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import qframe
-from qframe._agreement import adjusted_rand_index
+from qframe._analysis.agreement import adjusted_rand_index
 from tests.results import blobs
 
 X = blobs(150)

@@ -1,5 +1,7 @@
 """Every installed plugin passes the conformance suite, and the suite catches faulty ones."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
 
@@ -136,9 +138,58 @@ def one_big_cluster(problem, centers):
     return qframe.Solution(centers, labels=np.zeros(problem.shape[0], int))
 
 
+def unmarked_sizes(problem, centers):
+    return qframe.Solution(centers, {"sizes": kernels.assign(problem, centers).sizes.tolist()})
+
+
+def unmarked_labels(problem, centers):
+    return qframe.Solution(centers, {}, {"first": kernels.nearest(problem, centers)})
+
+
+def own_row_numbers(problem):
+    rows = kernels.kmeans_plusplus(problem, problem.k)
+    return qframe.Solution(problem.X[rows], {"rows": rows})
+
+
+@dataclass(frozen=True)
+class Offsets(qframe.Assignment):
+    offsets: np.ndarray
+
+    def membership(self, problem, centers):
+        return np.eye(len(centers))[kernels.nearest(problem, centers)]
+
+
+class Relative(Offsets):
+    def membership(self, problem, centers):
+        distances = kernels.distances(problem, centers)
+        return np.eye(len(centers))[(distances / distances.mean(axis=0)).argmin(axis=1)]
+
+
+def unlisted_field(problem, centers):
+    return qframe.Solution(centers, assignment=Offsets(np.zeros(len(centers))))
+
+
+def relative_rule(problem, centers):
+    return qframe.Solution(centers, assignment=Relative(np.zeros(1)))
+
+
+@qframe.supports(blocks=True)
+def merges_badly(problem, centers):
+    def means(block):
+        return kernels.means(block, kernels.nearest(block, centers), centers)
+
+    return problem.reduce(means, lambda parts: parts[0] + 0.05)
+
+
 @pytest.mark.parametrize(
     ("kind", "plugin", "name", "cause"),
     [
+        ("refiner", unmarked_sizes, "details_by_cluster", "'sizes'.*ByCluster"),
+        ("refiner", unmarked_labels, "details_by_cluster", "'first'.*ClusterNumbers"),
+        ("refiner", unlisted_field, "details_by_cluster", "'assignment.offsets'.*by_cluster"),
+        ("refiner", relative_rule, "new_rows", "depends on the other rows"),
+        ("refiner", merges_badly, "dask_blocks", "different clusters"),
+        ("initializer", own_row_numbers, "details_by_row", "problem.positions"),
         ("initializer", unseeded, "same_seed", "problem.rng"),
         ("initializer", swayed_by_threads, "thread_counts", "from 1 to 2 threads"),
         ("initializer", expanded_squares, "large_offset", "float32 rows changed the clusters"),

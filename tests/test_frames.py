@@ -75,3 +75,23 @@ def test_places_in_the_order_of_a_map_are_refused(names):
     with pytest.raises(ValueError, match="swap them"):
         qframe.run(frame, 1, **settings)
     assert qframe.run(frame.iloc[:, ::-1], 1, **settings).inertia == pytest.approx(877, abs=2)
+
+
+@pytest.mark.parametrize(
+    "as_struct",
+    [
+        pl.DataFrame.to_struct,
+        lambda frame: frame.to_arrow().to_struct_array(),
+        lambda frame: frame.to_arrow().to_struct_array().combine_chunks(),
+    ],
+    ids=["polars", "arrow-chunks", "arrow"],
+)
+def test_the_fields_of_a_struct_are_matched_by_name(as_struct):
+    frame = pl.DataFrame(np.random.default_rng(0).normal(size=(90, 3)), list("abc"), orient="row")
+    shuffled = as_struct(frame.select("c", "a", "b"))
+    for result in (qframe.run(frame, 4), qframe.run(as_struct(frame), 4)):
+        np.testing.assert_array_equal(result.predict(shuffled), result.labels)
+    given = qframe.run(frame, init=shuffled[:4], refine=None)
+    np.testing.assert_array_equal(given.centers, frame[:4].to_numpy())
+    with pytest.raises(ValueError, match=r"lacks the columns \['c'\]"):
+        result.predict(as_struct(frame.select("a", "b", d="c")))

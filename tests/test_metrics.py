@@ -163,3 +163,21 @@ def test_small_cosine_distances_of_float32_rows_keep_their_digits():
     X = (1 + 1e-3 * np.random.default_rng(0).normal(size=(200, 64))).astype(np.float32)
     model = qframe.run(X, 20, metric="cosine")
     np.testing.assert_allclose(model.transform(X), cdist(X, model.centers, "cosine"), 1e-7, 1e-15)
+
+
+@pytest.mark.parametrize("spread", [1, 0.1, 0.01])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_rounding_of_float32_cosines_is_no_fault(spread, dtype):
+    rng = np.random.default_rng(0)
+    topics = 1 + spread * rng.normal(size=(3, 384))
+    E = (topics[np.arange(300) % 3] + spread / 3 * rng.normal(size=(300, 384))).astype(np.float32)
+    E /= np.linalg.norm(E, axis=1, keepdims=True)
+    matrix = (1 - E @ E.T).astype(dtype)
+    assert matrix.min() < 0
+    result = qframe.run(matrix, 3, metric="precomputed", refine="kmedoids")
+    assert len(set(zip(result.labels, np.arange(300) % 3, strict=True))) == 3
+    np.testing.assert_array_equal(result.predict(matrix), result.labels)
+    assert result.predict(matrix[[matrix.diagonal().argmin()]]).shape == (1,)
+    assert len(result.summary()) == 3
+    with pytest.raises(ValueError, match="not similarities"):
+        qframe.run(E @ E.T, 3, metric="precomputed", refine="kmedoids")

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist
 
 import qframe
-from qframe._contract import METRICS
+from qframe import METRICS
 from tests.results import blobs, dense_and_sparse, fit, reporting
 
 pytestmark = pytest.mark.filterwarnings("error")

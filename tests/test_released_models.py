@@ -1,4 +1,4 @@
-"""Models that release 0.1.0 saved open whole. They stand for users' files: never make them again."""
+"""Models that release 0.1.0 saved open whole. They stand for users' files: never remake them."""
 
 import dataclasses
 import json

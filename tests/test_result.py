@@ -13,10 +13,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from sklearn.metrics import silhouette_score
 
 import qframe
-from qframe._contract import METRICS
+from qframe import METRICS
 from qframe._util.table import numbers
 from tests.results import assert_same, blobs, dense_and_sparse, distances, fit, reporting
 
@@ -167,9 +168,9 @@ def test_a_run_imports_nothing_that_only_results_need():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     later = {
         "matplotlib",
-        "qframe._plots",
-        "qframe._storage",
-        "qframe._summary",
+        "qframe._analysis.plots.plane",
+        "qframe._analysis.storage",
+        "qframe._analysis.summary",
         "qframe._util.table",
     }
     assert "qframe._result" in loaded
@@ -183,3 +184,17 @@ def test_places_print_with_their_units_and_weights():
         assert shown in repr(result)
     assert "kilometres" in repr(result.summary())
     assert "weight" not in repr(qframe.run(places, 2))
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_no_rows_get_no_labels(metric):
+    X, result = fit(metric, standardize=metric == "manhattan")
+    frame = pd.DataFrame(X)
+    nothings = [X[:0], [], frame[:0], pd.DataFrame(columns=frame.columns), csr_array(X[:0])]
+    for nothing in [*nothings, da.from_array(X[:0]), da.from_array(X)[np.zeros(len(X), bool)]]:
+        labels = np.asarray(result.predict(nothing))
+        assert (labels.shape, labels.dtype) == ((0,), np.int32)
+        for method in (result.transform, result.membership):
+            assert np.asarray(method(nothing)).shape == (0, 3)
+    with pytest.raises(ValueError, match="has 1 columns"):
+        result.predict(X[:0, :1])

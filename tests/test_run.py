@@ -253,3 +253,24 @@ def test_an_initializer_is_spared_coordinates_that_merge_its_rows():
 def test_a_given_row_of_a_precomputed_matrix_is_not_taken_for_one_at_distance_zero():
     hub = np.array([[0, 0, 5], [0, 0, 1], [5, 1, 0]])
     assert qframe.run(hub, init=hub[[1]], refine=None, metric="precomputed").inertia == 1
+
+
+@pytest.mark.parametrize("own", [None, 3])
+def test_a_local_clusters_setting_is_for_its_workers_alone(own, monkeypatch):
+    for name in ("QFRAME_NUM_THREADS", "OMP_NUM_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+    if own:
+        monkeypatch.setenv("OMP_NUM_THREADS", str(own))
+    code = """
+from distributed import Client, LocalCluster
+def threads():
+    import qframe
+    seen = []
+    qframe.run([[0], [1], [2]], 1, init=lambda p: seen.append(p.n_threads) or p.X[:1])
+    return seen[0]
+with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
+    with Client(cluster) as client:
+        print(threads(), client.submit(threads).result())
+"""
+    found = subprocess.check_output([sys.executable, "-c", code]).split()
+    assert list(map(int, found)) == [own or qframe._native.available_cores(), own or 1]

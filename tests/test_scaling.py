@@ -12,7 +12,9 @@ import qframe
 
 def fitted(X, **arguments):
     result = qframe.run(X, init=X[:1], refine=None, standardize=True, **arguments)
-    return np.array([result._model.scaling.shift, result._model.scaling.scale])
+    return np.array(
+        [result._model.preparation.scaling.shift, result._model.preparation.scaling.scale]
+    )
 
 
 def plain(X, weights=None):

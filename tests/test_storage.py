@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import qframe
-from qframe._contract import METRICS
+from qframe import METRICS
 from qframe._util.atomic import replacing
 from tests.results import assert_same, blobs, fit, reporting
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qframe
-from qframe._contract import METRICS
+from qframe import METRICS
 from tests.results import blobs, dense_and_sparse, distances, fit
 
 

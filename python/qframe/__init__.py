@@ -4,27 +4,38 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from qframe import checks, kernels
-from qframe._compare import compare
-from qframe._contract import METRICS, Problem, Solution, supports
-from qframe._registry import PluginInfo, hookimpl, plugins
+from qframe._data.metrics import METRICS, Metric
+from qframe._fit.compare import compare
+from qframe._fit.run import run
+from qframe._plugins.assignment import Assignment
+from qframe._plugins.hooks import hookimpl
+from qframe._plugins.plot import Plot
+from qframe._plugins.problem import Problem
+from qframe._plugins.registry import PluginInfo, plugins
+from qframe._plugins.solution import ByCluster, ClusterNumbers, Solution
+from qframe._plugins.stage import supports
 from qframe._result import Result, load
-from qframe._run import run
 from qframe._util.errors import ClusteringWarning, InputError, InputTypeError, PluginError
 
 if TYPE_CHECKING:
-    from qframe._comparison import Comparison, Trial
-    from qframe._summary import ClusterSummary, Feature, Summary
+    from qframe._analysis.summary import ClusterSummary, Feature, Summary
+    from qframe._fit.comparison import Comparison, Trial
 
     __version__: str
 
 __all__ = [
     "METRICS",
+    "Assignment",
+    "ByCluster",
+    "ClusterNumbers",
     "ClusterSummary",
     "ClusteringWarning",
     "Comparison",
     "Feature",
     "InputError",
     "InputTypeError",
+    "Metric",
+    "Plot",
     "PluginError",
     "PluginInfo",
     "Problem",
@@ -48,9 +59,9 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name in ("ClusterSummary", "Feature", "Summary"):
-            return getattr(importlib.import_module("qframe._summary"), name)
+            return getattr(importlib.import_module("qframe._analysis.summary"), name)
         if name in ("Comparison", "Trial"):
-            return getattr(importlib.import_module("qframe._comparison"), name)
+            return getattr(importlib.import_module("qframe._fit.comparison"), name)
         if name == "__version__":
             return importlib.import_module("importlib.metadata").version("qframe-cluster")
         raise AttributeError(f"module 'qframe' has no attribute {name!r}")

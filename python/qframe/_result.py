@@ -3,40 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from qframe._input import read_only
-from qframe._model import Model
+from qframe._model.record import Record
+from qframe._plugins import registry
 from qframe._util import checks
-from qframe.typing import Floats, Indices, Labels, Rows
+from qframe._util.errors import Blame, InputError
+from qframe.typing import Floats, Labels
 
 # What lies behind the methods is imported on first use, to keep `import qframe` quick.
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from qframe._summary import Summary
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """The rows that a result was fitted on, in the caller's units. They are not copied.
-
-    If they are only a weighted sample, `source_rows` says which of the caller's rows each is.
-    """
-
-    rows: Rows
-    weights: Floats | None
-    source_rows: Indices | None = None
+    from qframe._analysis.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Record):
     """A clustering. It cannot be changed, and its arrays are read-only.
 
     It refers to the rows that it was fitted on without copying them. A saved, pickled or copied
@@ -55,49 +43,27 @@ class Result:
     init, refine : the names of the stages that ran.
     """
 
-    labels: Labels
-    centers: Floats
-    sizes: Floats
-    inertia: float
-    n_iter: int
-    converged: bool
-    initial_centers: Floats
-    medoid_indices: Indices | None
-    details: Mapping[str, Mapping[str, Any]]
-    init: str
-    refine: tuple[str, ...]
-    _model: Model = field(repr=False)
-    _training: Training | None = field(repr=False)
     _saved_summary: Summary | None = field(default=None, repr=False)
-
-    @property
-    def n_clusters(self) -> int:
-        return len(self.centers)
-
-    @property
-    def metric(self) -> str:
-        return self._model.metric
-
-    @property
-    def columns(self) -> tuple[str, ...] | None:
-        """The column names, if `X` was a data frame."""
-        return self._model.columns
-
-    @property
-    def standardized(self) -> bool:
-        """Whether distances are measured on columns scaled to variance 1."""
-        return self._model.scaling is not None
 
     @property
     def plot_kinds(self) -> tuple[str, ...]:
         """The kinds of `plot` that this result has the details for."""
-        from qframe import _plots
-
-        return _plots.kinds_of(self)
+        plots = registry.installed("plot").items()
+        return ("clusters", *(kind for kind, plot in plots if plot.details_in(self.details)))
 
     def predict(self, X: Any, *, n_threads: int | None = None) -> Labels:
-        """The nearest centre of each row of `X`. A frame's columns are matched by name."""
+        """The cluster of each row of `X`: its nearest centre, unless the refiner has its own rule.
+
+        A frame's columns are matched by name.
+        """
         return self._model.predict(X, n_threads)
+
+    def membership(self, X: Any, *, n_threads: int | None = None) -> Floats:
+        """How much each row of `X` belongs to each cluster: shape (n, k), with rows that sum to 1.
+
+        A row belongs wholly to its nearest centre, unless the refiner has its own rule.
+        """
+        return self._model.membership(X, n_threads)
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """The distance from each row of `X` to each centre under the metric, shape (n, k)."""
@@ -106,13 +72,13 @@ class Result:
     def summary(self, X: Any = None) -> Summary:
         """Each cluster's size, spread, most typical row and the features that set it apart.
 
-        It describes the rows of the fit, or those of `X` by their nearest centres.
+        It describes the rows of the fit, or those of `X` as `predict` labels them.
 
         Raises
         ------
         ValueError : if the rows of the fit were changed in place before the first call.
         """
-        from qframe._summary import summarize
+        from qframe._analysis.summary import summarize
 
         return self._summary if X is None else summarize(self, X)
 
@@ -129,7 +95,7 @@ class Result:
         It is exact for up to `sample_size` rows, and estimated from about that many otherwise. The
         default is 10,000, falling to 2,000 for long rows.
         """
-        from qframe._labelled import LabelledRows
+        from qframe._analysis.labelled import LabelledRows
 
         size = None if sample_size is None else checks.integer("sample_size", sample_size, 100)
         return LabelledRows.of(self, X, n_threads).silhouette(size, checks.seed(random_state))
@@ -140,27 +106,40 @@ class Result:
         Parameters
         ----------
         kind : "clusters"; or what an initializer saw: "evidence" (auto), "qho", "potential"
-            (s-kmeans), "decision" (data-mass) or "swarm" (pso-ga). See `plot_kinds`.
+            (s-kmeans), "decision" (data-mass) or "swarm" (pso-ga); or a plugin's. See `plot_kinds`.
         X : for "clusters", rows to draw in place of those of the fit.
         """
-        from qframe import _plots
+        from qframe._analysis.plots import clusters, style
 
-        return _plots.plot(self, kind, ax, X)
+        plots = registry.installed("plot")
+        if checks.choice("kind", kind, ("clusters", *plots)) == "clusters":
+            return clusters.draw(ax, self, X)
+        if X is not None:
+            raise InputError.of("{X} has no use in a plot of the kind {kind!r}", kind=kind)
+        if (details := plots[kind].details_in(self.details)) is None:
+            message = "the {kind!r} plot needs a run with {source}; this result can draw {kinds}"
+            source = plots[kind].source or f"the details {', '.join(plots[kind].needs)}"
+            kinds = ", ".join(map(repr, self.plot_kinds))
+            raise InputError.of(message, kind=kind, source=source, kinds=kinds, parameter="kind")
+        ax = style.axes(ax)
+        with Blame(f"plot {kind!r}"):
+            plots[kind].draw(ax, self, details)
+        return ax
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `qframe.load`. An earlier file stays intact if this fails."""
-        from qframe import _storage
+        from qframe._analysis import storage
 
-        _storage.save(self, path)
+        storage.save(self, self._summary_if_known(), path)
 
     @cached_property
     def _summary(self) -> Summary:
-        from qframe._summary import summarize
+        from qframe._analysis.summary import summarize
 
         return summarize(self) if self._saved_summary is None else self._saved_summary
 
     def _summary_if_known(self) -> Summary | None:
-        from qframe._labelled import RowsUnavailableError
+        from qframe._analysis.labelled import RowsUnavailableError
 
         try:
             return self._summary
@@ -172,27 +151,21 @@ class Result:
         # Lazy labels are computed, because their graph holds the rows or the way to them.
         state["labels"] = np.asarray(self.labels)
         state["details"] = {stage: dict(entries) for stage, entries in self.details.items()}
-        return restore, (state | {"_training": None, "_saved_summary": self._summary_if_known()},)
+        return _restore, (state | {"_training": None, "_saved_summary": self._summary_if_known()},)
 
     def __repr__(self) -> str:
-        from qframe._display import layout
+        from qframe._analysis.display import layout
 
         return layout(self).text()
 
     def _repr_html_(self) -> str:
-        from qframe._display import layout
+        from qframe._analysis.display import layout
 
         return layout(self).html()
 
 
-def restore(state: dict[str, Any]) -> Result:
-    """A result from its fields, with their arrays and details made read-only."""
-
-    def frozen(entries: Mapping[str, Any]) -> dict[str, Any]:
-        return {n: read_only(v) if isinstance(v, np.ndarray) else v for n, v in entries.items()}
-
-    details = {stage: MappingProxyType(frozen(own)) for stage, own in state["details"].items()}
-    return Result(**frozen(state | {"details": MappingProxyType(details)}))
+def _restore(state: dict[str, Any]) -> Result:
+    return Result(**state)
 
 
 def load(path: str | os.PathLike[str]) -> Result:
@@ -200,8 +173,10 @@ def load(path: str | os.PathLike[str]) -> Result:
 
     Raises
     ------
-    ValueError : if the file is truncated, damaged, of another kind, or from a newer qframe.
+    ValueError : if the file is truncated, damaged, of another kind or from a newer qframe, or
+        needs a metric or an assignment rule from a plugin that is not installed.
     """
-    from qframe import _storage
+    from qframe._analysis import storage
 
-    return _storage.load(path)
+    record, summary = storage.load(path)
+    return _restore(vars(record) | {"_saved_summary": summary})

@@ -5,14 +5,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["Floats", "Indices", "Labels", "Rows"]
+__all__ = ["Centers", "Floats", "Indices", "Labels", "Rows"]
 
 Floats: TypeAlias = NDArray[np.float64]
 Labels: TypeAlias = NDArray[np.int32]
 Indices: TypeAlias = NDArray[np.int64]
 # C-ordered, aligned float32 or float64 rows: what native code reads.
 Rows: TypeAlias = NDArray[np.floating[Any]]
-# Columns, each with the value around which its cells are sorted into shells.
-Pivots: TypeAlias = list[tuple[int, float]]
-# Only native code reads these: see scaling.rs.
-Shells: TypeAlias = list[tuple[int, int, float, float, float, float, float]]
+# Points; or under "precomputed", the columns of the medoids.
+Centers: TypeAlias = Floats | Indices

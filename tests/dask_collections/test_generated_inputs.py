@@ -6,7 +6,7 @@ from dataclasses import replace
 import dask.array as da
 import numpy as np
 
-from qframe._input import read_only
+from qframe._data.arrays import read_only
 from tests.fuzzing import CASES, check_each
 from tests.generated_inputs import generate
 from tests.test_generated_inputs import causes_of_refusal, check_clusters, check_distances, run

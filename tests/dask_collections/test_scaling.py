@@ -16,8 +16,8 @@ def fit(X, start, weights=None):
 def test_far_cells_set_no_scale_even_if_they_fill_a_block(over_blocks, small, lengths, weights):
     X = small[np.argsort(small[:, 0])].astype(float)
     X[[0, 1, 401], 0] = 1e7, 1e7, -1e12
-    found = fit(da.from_array(X, (lengths, -1)), X[5:8], weights)._model.scaling
-    expected = fit(X, X[5:8], weights)._model.scaling
+    found = fit(da.from_array(X, (lengths, -1)), X[5:8], weights)._model.preparation.scaling
+    expected = fit(X, X[5:8], weights)._model.preparation.scaling
     np.testing.assert_allclose([found.shift, found.scale], [expected.shift, expected.scale])
     assert found.scale[0] == pytest.approx(small[:, 0].std(), rel=0.05)
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import qframe
 from qframe.testing._samples import distance_matrix, groups, noise, same_partition
-from tests.interfaces import DASK_FRAMES, through
+from tests.interfaces import DASK_FRAMES, Estimate, through
 
 X, TRUTH, FIRSTS = groups(600, 4)
 
@@ -65,7 +65,8 @@ def test_one_cluster_lies_in_the_middle(fit):
 def test_five_distinct_rows_give_five_clusters(fit):
     with pytest.warns(qframe.ClusteringWarning, match="only 5 distinct rows"):
         found = fit(np.tile(np.eye(5), (120, 1)), 6)
-    assert (len(found.centers), found.inertia) == (5, 0)
+    assert (len(np.unique(found.labels)), found.inertia) == (5, 0)
+    assert len(found.centers) == (6 if isinstance(fit, Estimate) else 5)
     assert found.result.n_iter <= 2
 
 

@@ -1,8 +1,23 @@
-"""What a column's name says of it."""
+"""Finds columns by name, and tells what a name says of its column."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
+
+from qframe._util.errors import InputError
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+
+def find(own: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """The place of each `wanted` column among a table's `own`."""
+    counts, places = Counter(own), {name: place for place, name in enumerate(own)}
+    if missing := [name for name in wanted if not counts[name]]:
+        message = "{X} lacks the columns {names}, which the model was fitted on"
+        raise InputError.of(message, names=missing)
+    if repeated := [name for name in wanted if counts[name] > 1]:
+        raise InputError.of("{X} has more than one column named {name!r}", name=repeated[0])
+    return [places[name] for name in wanted]
 
 
 def words(name: str) -> list[str]:

@@ -9,56 +9,63 @@ from typing import Any
 
 import numpy as np
 
-from qframe import _native
+from qframe._util.errors import InputError, InputTypeError
 
-_MOST_THREADS = 1024
-_LARGEST_COUNT = 2**31 - 1
+_MAX_COUNT = 2**31 - 1
 _BOOLS = (bool, np.bool_)
 # The common types come first, because a check against an abstract class is slow.
 _NUMBERS = (int, float, Real)
+_MUST_BE = "{parameter} must be {wanted}, not {value}"
 
 
-def integer(name: str, value: Any, least: int = 1, most: int = _LARGEST_COUNT) -> int:
+def wrong_type(name: str, wanted: str, value: Any) -> InputTypeError:
+    return InputTypeError.of(_MUST_BE, parameter=name, wanted=wanted, value=repr(value))
+
+
+def wrong_value(name: str, wanted: str, value: Any) -> InputError:
+    return InputError.of(_MUST_BE, parameter=name, wanted=wanted, value=repr(value))
+
+
+def integer(name: str, value: Any, least: int = 1, most: int = _MAX_COUNT) -> int:
     """Return `value` as an int from `least` to `most`, or raise an error that names it."""
     if type(value) is int and least <= value <= most:
         return value
     if isinstance(value, _BOOLS) or not hasattr(value, "__index__"):
-        raise TypeError(f"{name} must be an integer, not {value!r}")
+        raise wrong_type(name, "an integer", value)
     number = operator.index(value)
     if number < least:
-        raise ValueError(f"{name} must be at least {least}, not {number}")
+        raise wrong_value(name, f"at least {least}", number)
     if number > most:
-        raise ValueError(f"{name} must be at most {most}, not {number}")
+        raise wrong_value(name, f"at most {most}", number)
     return number
 
 
 def real(name: str, value: Any, *, positive: bool = False, most: float = math.inf) -> float:
     """Return `value` as a finite, non-negative float, or raise an error that names it."""
     if isinstance(value, bool) or not isinstance(value, _NUMBERS):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise wrong_type(name, "a number", value)
     try:
         number = float(value)
     except OverflowError:
         number = math.inf
     if not math.isfinite(number) or number < 0 or (positive and number == 0):
-        wanted = "positive" if positive else "non-negative"
-        raise ValueError(f"{name} must be finite and {wanted}, not {number}")
+        raise wrong_value(name, f"finite and {'positive' if positive else 'non-negative'}", number)
     if number > most:
-        raise ValueError(f"{name} must be at most {most}, not {number}")
+        raise wrong_value(name, f"at most {most}", number)
     return number
 
 
 def flag(name: str, value: Any) -> bool:
     """Return `value` if it is True or False, or raise an error that names it."""
     if not isinstance(value, _BOOLS):
-        raise TypeError(f"{name} must be True or False, not {value!r}")
+        raise wrong_type(name, "True or False", value)
     return bool(value)
 
 
 def choice(name: str, value: Any, choices: Collection[str]) -> str:
     """Return `value` if it is one of `choices`, or raise an error that lists them."""
     if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+        raise wrong_value(name, f"one of {', '.join(map(repr, choices))}", value)
     return value
 
 
@@ -67,15 +74,8 @@ def options(name: str, value: Any) -> Mapping[str, Any]:
     if value is None:
         return {}
     if not isinstance(value, (dict, Mapping)):
-        raise TypeError(f"{name} must be a mapping of option names to values, not {value!r}")
+        raise wrong_type(name, "a mapping of option names to values", value)
     return value
-
-
-def threads(n_threads: Any) -> int:
-    """The number of threads: as asked, else from the environment, else the cores available."""
-    if n_threads is not None:
-        return integer("n_threads", n_threads, most=_MOST_THREADS)
-    return min(_native.default_threads(), _MOST_THREADS)
 
 
 def seed(random_state: Any) -> int:

@@ -10,7 +10,6 @@ from types import MappingProxyType, ModuleType
 from typing import Any, Self
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_SETTINGS = {"True": "True", "False": "False", "None": "None"}
 
 
 class Wording:
@@ -21,7 +20,8 @@ class Wording:
 
     def parameter(self, name: str, value: str) -> str:
         """An argument; or with a `value`, the way to set it to that."""
-        return f"{name}={_SETTINGS.get(value, repr(value))}" if value else name
+        literal = value if value in ("True", "False", "None") else f'"{value}"'
+        return f"{name}={literal}" if value else name
 
 
 class Message(Exception):
@@ -37,6 +37,10 @@ class Message(Exception):
     @classmethod
     def of(cls, template: str, /, **fields: Any) -> Self:
         message = cls()
+        # An error that restates another keeps its place.
+        cause = fields.get("cause")
+        if isinstance(cause, Message):
+            fields = {n: getattr(cause, n) for n in ("row", "column", "parameter")} | fields
         message.template, message.fields = template, fields
         message.args = (message.describe(Wording()),)
         return message
@@ -76,7 +80,8 @@ class Message(Exception):
             if name == "parameter" or name not in self.fields:
                 text += wording.parameter(value, style or "")
             elif name == "row":
-                text += wording.row(value)
+                block = self.fields.get("block")
+                text += wording.row(value) if block is None else f"row {value} of block {block}"
             elif isinstance(value, Message):
                 text += value.describe(wording)
             else:
@@ -109,6 +114,27 @@ class ClusteringWarning(Message, UserWarning):
     """The result is valid, but it is not quite what was asked for."""
 
     __module__ = "qframe"
+
+
+class PassThroughError(Exception):
+    """Carries its cause past the running plugin, which is not to blame for it."""
+
+
+class Blame:
+    """Within this context, an exception becomes a `PluginError` that names `plugin`."""
+
+    def __init__(self, plugin: object) -> None:
+        self._plugin = plugin
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, PassThroughError | MemoryError):
+            is_worded = isinstance(error, Message) or type(error) is ValueError
+            cause = error if is_worded else f"{type(error).__name__}: {error}"
+            message = "the {plugin} failed: {cause}"
+            raise PluginError.of(message, plugin=str(self._plugin), cause=cause) from error
 
 
 def warn(template: str, /, **fields: Any) -> None:

@@ -2,15 +2,18 @@
 
 import functools
 import sys
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
+from qframe._util import checks
+from qframe._util.errors import PassThroughError
+
 _QUIET_SECONDS = 1.0
-
-
-class CallbackError(Exception):
-    """Carries an exception from the caller's callback past the plugin that was running."""
+# From a stream that is missing, closed, or less than a file. A bar is not worth a run.
+_STREAM_ERRORS = (AttributeError, OSError, ValueError)
 
 
 class Progress:
@@ -18,7 +21,7 @@ class Progress:
 
     def __init__(self, setting: Any) -> None:
         if not (setting is None or isinstance(setting, bool) or callable(setting)):
-            raise TypeError(f"progress must be None, True, False or a callable, not {setting!r}")
+            raise checks.wrong_type("progress", "None, True, False or a callable", setting)
         self._setting = setting
         self._started = time.monotonic()
         self._bar: Any = None
@@ -33,12 +36,15 @@ class Progress:
                 return
             self._setting = _is_watched()
         if self._setting is True:
-            self._draw(stage, fraction)
+            try:
+                self._draw(stage, fraction)
+            except _STREAM_ERRORS:
+                self._setting = False
         elif self._setting is not False:
             try:
                 self._setting(stage, fraction)
             except Exception as error:
-                raise CallbackError from error
+                raise PassThroughError from error
 
     def _draw(self, stage: str, fraction: float) -> None:
         if self._bar is None:
@@ -48,6 +54,8 @@ class Progress:
                 # Otherwise tqdm starts a thread that outlives the run, and makes `fork` unsafe.
                 monitor_interval = 0
 
+            # The default lock is one of `multiprocessing`, and would fix its start method.
+            Bar.set_lock(threading.RLock())
             layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}"
             self._bar = Bar(total=1.0, desc=stage, bar_format=layout, leave=False, miniters=0)
         self._bar.set_description_str(stage, refresh=False)
@@ -58,10 +66,13 @@ class Progress:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._bar is not None:
-            self._bar.close()
-        if isinstance(error, CallbackError) and error.__cause__ is not None:
+            with suppress(*_STREAM_ERRORS):
+                self._bar.close()
+        if isinstance(error, PassThroughError) and error.__cause__ is not None:
             raise error.__cause__ from None
 
 
 def _is_watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    with suppress(*_STREAM_ERRORS):
+        return "ipykernel" in sys.modules or sys.stderr.isatty()
+    return False

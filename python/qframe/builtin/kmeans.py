@@ -7,7 +7,7 @@ from qframe import Problem, Solution, hookimpl, kernels, supports
 from qframe.typing import Floats
 
 
-@supports(sparse=True)
+@supports(sparse=True, blocks=True)
 def kmeans(
     problem: Problem, centers: Floats, *, max_iter: int = 300, tol: float | None = None
 ) -> Solution:

@@ -39,7 +39,7 @@ def pso_ga(
         keeps, and how hard its own best and the swarm's best pull it.
     reduction : merge static rows.
     summary_size : with `reduction`, data of over twice this many rows is first merged into about
-        this many clumps. By default 16 to 100 for each cluster.
+        this many micro-clusters. By default 16 to 100 for each cluster.
     spread : the paper's b. A static row is nearer its centre than the cluster's mean distance plus
         this many standard deviations.
     static_rounds : the paper's S. For how many rounds the particles must agree on a static row.

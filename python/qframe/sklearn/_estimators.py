@@ -3,9 +3,18 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
+from qframe import Problem, _native
+from qframe._data import reading
+from qframe._data.metrics import HAVERSINE
+from qframe._data.metrics.haversine import EARTH_RADIUS_KM
 from qframe._util import checks
+from qframe._util.threads import thread_count
 from qframe.sklearn._base import Estimator
 from qframe.sklearn._init import is_sklearn_init
+from qframe.sklearn._radians import to_degrees
+from qframe.typing import Rows
 
 _RANDOM_STARTS = 10
 _MEDOID_METHODS = ("fasterpam", "fastpam1", "pam", "alternate")
@@ -76,6 +85,20 @@ class KMeans(Estimator):
             "progress": bool(self.verbose),
         }
 
+    def _adapt(self, arguments: dict[str, Any], rows: Rows) -> None:
+        # scikit-learn scales `tol` by the variance of all rows, and qframe by that of the rows
+        # that have a weight.
+        if arguments["sample_weight"] is None or not self.tol:
+            return
+        counted = reading.read_weights(arguments["sample_weight"], rows.shape[0]) > 0
+        if not counted.all():
+            rows, threads = reading.read_rows(rows)[0], thread_count(self.n_threads)
+            whole, own = (
+                _native.moments(Problem.of(part, n_threads=threads))[1].sum()
+                for part in (rows, reading.take_rows(rows, np.flatnonzero(counted)))
+            )
+            arguments["refine_options"]["tol"] *= min(float(whole) / float(own or 1), 1e300)
+
     def _n_starts(self) -> int:
         is_named = isinstance(self.init, str)
         if self.n_init == "auto":
@@ -91,7 +114,8 @@ class KMedoids(Estimator):
     Parameters
     ----------
     n_clusters : how many clusters; None finds that from the data.
-    metric : "euclidean", "manhattan", "cosine", "haversine" or "precomputed".
+    metric : "euclidean", "manhattan", "cosine", "haversine" (in radians), "precomputed", or a
+        plugin's name.
     method : "fasterpam", "fastpam1", "pam" or "alternate". All run eager swaps.
     init : as for `KMeans`. "k-medoids++" means "k-means++"; "build" and "heuristic" mean "auto".
     max_iter : the most passes over the candidates.
@@ -132,6 +156,12 @@ class KMedoids(Estimator):
             "refine_options": {"max_iter": self.max_iter},
             "progress": False,
         }
+
+    def _to_run_units(self, points: Rows, name: str = "X") -> Rows:
+        return to_degrees(points, name) if self.metric == HAVERSINE.name else points
+
+    def _distance_unit(self) -> float:
+        return EARTH_RADIUS_KM if self.metric == HAVERSINE.name else 1.0
 
 
 class Clusterer(Estimator):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from qframe import Problem, run, supports
-from qframe._contract import METRICS
-from qframe._registry import resolve
+from qframe._data.metrics import EUCLIDEAN
+from qframe._plugins.registry import find_stage
 from qframe.typing import Floats
 
 
@@ -18,7 +18,7 @@ def as_init(name: str | Callable[..., Any], **options: Any) -> Callable[..., Flo
 
     Pass `n_init=1` with it: scikit-learn otherwise calls a callable ten times.
     """
-    resolve("initializer", name).check(options, "euclidean", weighted=False, sparse=False)
+    find_stage("initializer", name).check(options, EUCLIDEAN, weighted=False, sparse=False)
     return functools.partial(_start, name, options)
 
 
@@ -46,7 +46,7 @@ def is_sklearn_init(init: Any) -> bool:
 def from_sklearn_init(function: Callable[..., Any]) -> Callable[[Problem], Any]:
     """`function` as an initializer that goes by the same name in errors and results."""
 
-    @supports(metrics=METRICS, sparse=True)
+    @supports(metrics=None, sparse=True)
     def init(problem: Problem) -> Any:
         random_state = np.random.RandomState(problem.rng.bit_generator)
         return function(problem.X, problem.k, random_state=random_state)

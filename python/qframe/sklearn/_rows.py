@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from qframe import _input
+from qframe._data import arrays, frames
+from qframe._data.lazy import check_row_order
 from qframe.typing import Rows
 
 
@@ -21,8 +22,11 @@ def read(estimator: Any, X: Any, *, reset: bool) -> Input:
     """Record the names and the number of the columns if `reset`, or else check them."""
     array = _as_numbers(X)
     if array is None:
+        check_row_order("X", X)
+        if not hasattr(X, "columns") and (frame := frames.as_frame(X)) is not None:
+            X = frame.to_native()  # scikit-learn would not see the names of a struct's fields.
         if np.ma.is_masked(X):
-            _input.read(X)  # Refuses it; scikit-learn would drop the mask.
+            arrays.read(X)  # Refuses it; scikit-learn would drop the mask.
         form = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
         array = validate_data(estimator, X, reset=reset, ensure_all_finite=False, **form)
     elif array is not X or hasattr(estimator, "feature_names_in_"):
@@ -32,7 +36,7 @@ def read(estimator: Any, X: Any, *, reset: bool) -> Input:
     elif X.shape[1] != estimator.n_features_in_:
         validate_data(estimator, X, reset=False, skip_check_array=True)
     # Converted here, dense rows serve every start. A sparse matrix would only be checked twice.
-    rows = _input.read(array)[0] if isinstance(array, np.ndarray) else array
+    rows = arrays.read(array) if isinstance(array, np.ndarray) else array
     return Input(rows, np.float32 if array.dtype == np.float32 else np.float64)
 
 

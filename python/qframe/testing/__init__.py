@@ -1,30 +1,34 @@
-"""The conformance suite: what every initializer and refiner must get right, built in or not."""
+"""The conformance suite: what every initializer, refiner and metric must get right."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from qframe._registry import resolve
-from qframe.testing import _contract, _degenerate, _numbers
+from qframe import Metric
+from qframe._plugins.registry import find_stage
+from qframe.testing import _contract, _degenerate, _details, _metrics, _numbers
 from qframe.testing._subject import ConformanceError, Rule, Subject
 
 __all__ = [
     "Check",
     "ConformanceError",
     "check_initializer",
+    "check_metric",
     "check_refiner",
     "initializer_checks",
+    "metric_checks",
     "refiner_checks",
 ]
 
 _Plugin = str | Callable[..., Any]
 _Options = Mapping[str, Any] | None
-_RULES = [
-    rule
-    for module in (_contract, _numbers, _degenerate)
-    for rule in vars(module).values()
-    if isinstance(rule, Rule)
-]
+
+
+def _rules(*modules: object) -> list[Rule]:
+    return [rule for module in modules for rule in vars(module).values() if isinstance(rule, Rule)]
+
+
+_RULES, _METRIC_RULES = _rules(_contract, _numbers, _degenerate, _details), _rules(_metrics)
 
 
 @dataclass(frozen=True)
@@ -36,13 +40,13 @@ class Check:
     _test: Callable[[Subject], None] = field(repr=False)
 
     def __str__(self) -> str:
-        return f"{self._subject.stage.name}-{self.name}{self._subject.mode}"
+        return f"{self._subject.name}-{self.name}{self._subject.mode}"
 
     def __call__(self) -> None:
         try:
             self._test(self._subject)
         except (ConformanceError, ValueError) as error:
-            culprit = f"the {self._subject.stage} fails {self.name}{self._subject.mode}"
+            culprit = f"the {self._subject} fails {self.name}{self._subject.mode}"
             raise ConformanceError(f"{culprit}: {error}") from error
 
 
@@ -54,6 +58,12 @@ def initializer_checks(initializer: _Plugin, options: _Options = None) -> list[C
 def refiner_checks(refiner: _Plugin, options: _Options = None) -> list[Check]:
     """The checks that `check_refiner` runs, for a test runner to report one by one."""
     return _checks("refiner", refiner, options)
+
+
+def metric_checks(metric: str | Metric) -> list[Check]:
+    """The checks that `check_metric` runs, for a test runner to report one by one."""
+    subject = Subject("kmedoids", find_stage("refiner", "kmedoids"), {}, False, metric)
+    return [Check(rule.name, subject, rule.test) for rule in _METRIC_RULES if rule.applies(subject)]
 
 
 def check_initializer(
@@ -81,8 +91,13 @@ def check_refiner(
     _run_all(refiner_checks(refiner, options), skip)
 
 
+def check_metric(metric: str | Metric, *, skip: Collection[str] = ()) -> None:
+    """Run every check on a metric, given by an installed plugin's name or as a `Metric`."""
+    _run_all(metric_checks(metric), skip)
+
+
 def _checks(kind: str, plugin: _Plugin, options: _Options) -> list[Check]:
-    stage = resolve(kind, plugin)
+    stage = find_stage(kind, plugin)
     finds_k = kind == "initializer" and stage.capabilities.finds_k
     modes = (False, True) if finds_k else (False,)
     subjects = [Subject(plugin, stage, options or {}, without_k) for without_k in modes]
@@ -95,7 +110,7 @@ def _checks(kind: str, plugin: _Plugin, options: _Options) -> list[Check]:
 
 
 def _run_all(checks: list[Check], skip: Collection[str]) -> None:
-    known = [rule.name for rule in _RULES]
+    known = [rule.name for rule in _RULES + _METRIC_RULES]
     if unknown := sorted(set(skip) - set(known)):
         raise ValueError(f"skip names no check in {unknown}; the checks: {', '.join(known)}")
     failures = []

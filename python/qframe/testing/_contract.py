@@ -4,7 +4,8 @@ import tempfile
 
 import numpy as np
 
-from qframe._contract import EFFORTS
+from qframe import METRICS
+from qframe._plugins.problem import EFFORTS
 from qframe.testing._samples import Array, distance_matrix, groups, noise, same_partition
 from qframe.testing._subject import Subject, require, require_identical, rule
 
@@ -12,7 +13,7 @@ from qframe.testing._subject import Subject, require, require_identical, rule
 @rule(any_metric=True)
 def declared_metrics(subject: Subject) -> None:
     X = groups(240, 4).X
-    for metric in subject.can.metrics:
+    for metric in subject.can.metrics or METRICS:
         rows = distance_matrix(X, "euclidean") if metric == "precomputed" else X
         first, second = (subject.run(rows, 4, metric=metric) for _ in range(2))
         require_identical(first, second, f"under {metric!r}, a second run with the same seed")

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from qframe._data.metrics.haversine import EARTH_RADIUS_KM
 from qframe.typing import Floats, Indices
 
 Array = NDArray[Any]
-_EARTH_RADIUS_KM = 6371.0088
 
 
 class Groups(NamedTuple):
@@ -48,7 +48,7 @@ def paired_distances(first: Array, second: Array, metric: str) -> Floats:
         a, b = np.radians(first), np.radians(second)
         halves = np.sin((a - b) / 2) ** 2
         chord = halves[..., 0] + np.cos(a[..., 0]) * np.cos(b[..., 0]) * halves[..., 1]
-        return np.asarray(2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(chord)))
+        return np.asarray(2 * EARTH_RADIUS_KM * np.arcsin(np.sqrt(chord)))
     return np.asarray(np.linalg.norm(first - second, 1 if metric == "manhattan" else 2, axis=-1))
 
 

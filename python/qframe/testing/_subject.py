@@ -1,15 +1,16 @@
 """The plugin under test, and what must hold after every run of it."""
 
+import functools
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from qframe import ClusteringWarning, Result, run
-from qframe._contract import MEAN_METRICS, Capabilities
-from qframe._stage import Stage
+from qframe import ClusteringWarning, Metric, Result, Solution, run
+from qframe._plugins.registry import find_metric
+from qframe._plugins.stage import Capabilities, Stage
 from qframe.testing._samples import Array, Groups, paired_distances, same_partition
 
 # The checks move, scale and repeat columns, which only these metrics take in their stride.
@@ -33,12 +34,27 @@ def require_identical(first: Result, second: Result, cause: str) -> None:
 
 @dataclass(frozen=True)
 class Subject:
-    """A plugin with its options. If `without_k`, it is an initializer that is left to find k."""
+    """A plugin with its options. If `without_k`, it is an initializer that is left to find k.
+
+    With `tested_metric`, it is that metric which is under test.
+    """
 
     plugin: str | Callable[..., Any]
     stage: Stage
     options: Mapping[str, Any]
     without_k: bool
+    tested_metric: str | Metric | None = None
+
+    @property
+    def own_metric(self) -> Metric | None:
+        return None if self.tested_metric is None else find_metric(self.tested_metric)
+
+    @property
+    def name(self) -> str:
+        return (self.own_metric or self.stage).name
+
+    def __str__(self) -> str:
+        return f"{'metric' if self.own_metric else self.stage.kind} {self.name!r}"
 
     @property
     def mode(self) -> str:
@@ -53,9 +69,9 @@ class Subject:
         return self.stage.kind == "refiner"
 
     @property
-    def metric(self) -> str | None:
+    def metric(self) -> str | Metric | None:
         """The metric that most checks run under."""
-        return next((name for name in _PLAIN_METRICS if name in self.can.metrics), None)
+        return self.tested_metric or next(filter(self.can.has_metric, _PLAIN_METRICS), None)
 
     def run(
         self,
@@ -75,7 +91,7 @@ class Subject:
             init = "k-means++" if start is None else start
             arguments |= {"init": init, "refine": self.plugin, "refine_options": options}
         else:
-            refine = "kmeans" if metric in MEAN_METRICS else None
+            refine = "kmeans" if find_metric(metric).has_mean else None
             arguments |= {"init": self.plugin, "refine": refine, "init_options": options}
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
@@ -86,6 +102,19 @@ class Subject:
             require(k in (None, result.n_clusters), f"{result.n_clusters} clusters instead of {k}")
         self._verify(result, X, arguments.get("sample_weight"))
         return result
+
+    def run_and_keep(self, X: Array, k: int, **arguments: Any) -> tuple[Result, Solution]:
+        """The result of `run`, and what the plugin itself returned."""
+
+        @functools.wraps(self.stage.function)
+        def keep(*given: Any, **options: Any) -> Any:
+            returned.append(self.stage.function(*given, **options))
+            return returned[-1]
+
+        returned: list[Any] = []
+        vars(keep)["qframe_capabilities"], keep.__name__ = self.can, self.stage.name
+        result, last = replace(self, plugin=keep).run(X, k, **arguments), returned[-1]
+        return result, last if isinstance(last, Solution) else Solution(last)
 
     def finds(self, sample: Groups) -> bool:
         """Whether it gets easy data right. Only then must it get hard forms of the data right."""

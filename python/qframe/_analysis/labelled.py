@@ -1,0 +1,142 @@
+"""Rows together with their clusters: what summaries, silhouettes and plots are made from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from qframe import _native
+from qframe._data import reading, sparse
+from qframe._data.lazy import is_dask
+from qframe._data.metrics import PRECOMPUTED, Metric
+from qframe._model.model import Model
+from qframe._model.record import Record
+from qframe._model.scaling import inlier_moments
+from qframe._plugins.problem import Problem
+from qframe._util.errors import InputError, InputTypeError
+from qframe._util.threads import thread_count
+from qframe.typing import Floats, Indices, Labels, Rows
+
+# Far above what another order of summation can do to the inertia.
+_INERTIA_TOLERANCE = 1e-7
+# Sparse rows are measured through a matrix of distances, which has this many rows at most.
+_SPARSE_SILHOUETTE_ROWS = 2000
+
+
+class RowsUnavailableError(InputError):
+    """The rows that a result was fitted on are gone, or are no longer what they were."""
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    """Dense or CSR rows in the caller's units."""
+
+    model: Model
+    rows: Rows
+    labels: Labels
+    weights: Floats | None
+    # Which of the caller's rows these are, if they are a sample.
+    positions: Indices | None
+    n_threads: int
+
+    @classmethod
+    def of(cls, result: Record, X: Any = None, n_threads: int | None = None) -> LabelledRows:
+        """The rows of `X` as `predict` labels them, or else the rows of the fit."""
+        model, training, threads = result._model, result._training, thread_count(n_threads)
+        if is_dask(X):
+            raise InputTypeError.of(
+                "{X} is a Dask collection; compute it, or a sample of it, first"
+            )
+        if X is not None:
+            rows = model.preparation.read(X)
+            return cls(model, rows, model.predict(rows, threads), None, None, threads)
+        if training is None:
+            raise RowsUnavailableError.of(
+                "a loaded or copied result does not hold the rows; pass them as {X}"
+            )
+        rows, weights, positions = training.rows, training.weights, training.positions
+        if positions is not None or is_dask(result.labels):
+            return cls(model, rows, model.predict(rows, threads), weights, positions, threads)
+        labelled = cls(model, rows, result.labels, weights, None, threads)
+        if not labelled._has_inertia_of(result):
+            raise RowsUnavailableError.of(
+                "{X} has been changed since the fit; pass the rows as they were as {X}"
+            )
+        return labelled
+
+    def _has_inertia_of(self, result: Record) -> bool:
+        """Tells changed rows at no cost to the fit, which a copy or a checksum would have."""
+        try:
+            distances, squares, _ = self.spreads
+        except ValueError:
+            return False
+        if result.medoid_indices is not None or not self._metric.has_mean:
+            inertia = distances.sum()
+        else:
+            inertia = 2 * distances.sum() if self._metric.spherical else squares.sum()
+        return bool(abs(inertia - result.inertia) <= _INERTIA_TOLERANCE * abs(result.inertia))
+
+    @property
+    def _metric(self) -> Metric:
+        return self.model.preparation.metric
+
+    @property
+    def is_sparse(self) -> bool:
+        return sparse.is_sparse(self.rows)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return np.bincount(self.labels, self.weights, len(self.model.centers)).astype(float)
+
+    @cached_property
+    def _problem(self) -> Problem:
+        """The rows as they were clustered."""
+        return self.model.preparation.problem(self.rows, self.weights, self.n_threads)
+
+    @cached_property
+    def spreads(self) -> tuple[Floats, Floats, Indices]:
+        """By cluster: the weighted sums of distances and of squares, and the nearest row or -1."""
+        # Copied, because an unpickled array need not be aligned.
+        return _native.spreads(self._problem, self.model.centers.copy(), self.labels)
+
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """The mean of each cluster, and the mean and variance of all rows but extreme values."""
+        rows, weights, labels = self.rows, self.weights, self.labels
+        if weights is not None and not weights.all():
+            kept = np.flatnonzero(weights)
+            rows, weights, labels = reading.take_rows(rows, kept), weights[kept], labels[kept]
+        problem = Problem.of(rows, weights, n_threads=self.n_threads)
+        mean, variance = _native.moments(problem) if self.is_sparse else inlier_moments(problem)
+        means = _native.means(problem, labels, np.tile(mean, (len(self.sizes), 1)))
+        return means, mean, variance
+
+    def silhouette(self, sample_size: int | None, seed: int) -> float:
+        k, (n_rows, n_columns) = len(self.sizes), self.rows.shape
+        if self._metric.pairwise and n_rows != n_columns:
+            raise InputError.of("a silhouette needs the distances between all rows: a square {X}")
+        if not self.is_sparse:
+            # This evens out the time.
+            affordable = int((2e9 / self._metric.pair_cost(n_columns)) ** 0.5)
+            size = sample_size or min(10_000, max(2000, affordable))
+            return _native.silhouette(self._problem, self.labels, k, size, seed)
+        size = min(sample_size or _SPARSE_SILHOUETTE_ROWS, _SPARSE_SILHOUETTE_ROWS)
+        chosen, weights = self.sample(size, seed)
+        distances = _sparse_distances(self._problem.with_rows(self.rows[chosen]))
+        problem = Problem.of(distances, weights, PRECOMPUTED, self.n_threads)
+        return _native.silhouette(problem, self.labels[chosen], k, len(chosen), seed)
+
+    def sample(self, size: int, seed: int = 0) -> tuple[Indices, Floats]:
+        """About `size` rows, with some of every cluster, and the weight that each stands for."""
+        return _native.draw_members(self._problem, self.labels, len(self.model.centers), size, seed)
+
+
+def _sparse_distances(problem: Problem) -> Floats:
+    """Between all of a few CSR rows, up to a factor that no silhouette depends on."""
+    rows: Any = problem.X.astype(np.float64)
+    products = (rows @ rows.T).toarray(order="C")
+    lengths = products.diagonal()
+    squares: Floats = np.maximum(lengths[:, None] - 2 * products + lengths, 0)
+    return squares if problem.distance.spherical else np.sqrt(squares)

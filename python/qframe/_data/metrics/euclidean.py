@@ -1,0 +1,10 @@
+"""The straight-line distance."""
+
+from qframe._data.metrics.base import Metric
+
+
+class Euclidean(Metric):
+    has_mean = True
+
+
+EUCLIDEAN = Euclidean(None, name="euclidean", triangle_inequality=True)

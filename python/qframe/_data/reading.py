@@ -1,0 +1,108 @@
+"""Reads rows, weights and centres from whatever holds them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qframe._data import arrays, sparse
+from qframe._data.lazy import check_row_order
+from qframe._util.errors import InputError
+from qframe.typing import Floats, Indices, Rows
+
+_PLAIN = (np.ndarray, list, tuple)
+_WEIGHT_RANGE = (1e-15, 1e15)
+
+
+@dataclass(frozen=True)
+class NamedRows:
+    """Rows with the names of their columns. `run` takes them as a frame, without a copy."""
+
+    rows: Any
+    columns: tuple[str, ...] | None
+
+
+def read_rows(
+    X: Any, columns: Sequence[str] | None = None, *, may_be_empty: bool = False
+) -> tuple[Rows, tuple[str, ...] | None]:
+    """The rows of `X` and its column names, if it has any.
+
+    A frame is read in the order of `columns` when that is given.
+    """
+    if not isinstance(X, _PLAIN):
+        if isinstance(X, NamedRows):
+            return read_rows(X.rows)[0], X.columns
+        if sparse.is_sparse(X):
+            return sparse.read(X, may_be_empty), None
+        from qframe._data import frames
+
+        if (frame := frames.as_frame(X)) is not None:
+            return frames.read(frame, columns, may_be_empty)
+    return arrays.read(X, may_be_empty), None
+
+
+def take_rows(rows: Rows, chosen: Indices) -> Rows:
+    if isinstance(rows, np.ndarray):
+        return arrays.take(rows, chosen, rows.dtype)
+    return sparse.read(rows[chosen])
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """A checked float64 copy of the weights."""
+    weights = read_block_weights(sample_weight, n_rows)
+    check_max_weight(weights.max())
+    return weights
+
+
+def read_block_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """The weights of some of the rows, which may all be zero or tiny."""
+    check_row_order("sample_weight", sample_weight)
+    weights = arrays.real("sample_weight", np.asarray(sample_weight)).astype(np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    check_weights_shape(weights.shape, n_rows)
+    bad = ~(np.isfinite(weights) & (weights >= 0)) | np.ma.getmask(sample_weight)
+    if bad.any():
+        row = int(bad.argmax())
+        message = "{sample_weight} must be finite and not negative, but {row} has {weight}"
+        raise InputError.of(message, row=row, weight=weights[row])
+    return weights
+
+
+def check_weights_shape(shape: tuple[int, ...], n_rows: int) -> None:
+    if shape != (n_rows,):
+        message = "{sample_weight} has shape {shape}, but {X} has {n_rows} rows"
+        raise InputError.of(message, shape=shape, n_rows=n_rows)
+
+
+def check_max_weight(weight: float) -> None:
+    if not weight:
+        raise InputError.of("{sample_weight} is zero for every row; at least one must be positive")
+    low, high = _WEIGHT_RANGE
+    if not low <= weight <= high:
+        message = (
+            "the largest {sample_weight} is {weight:g}, outside the supported range of "
+            "{low:g} to {high:g}; rescale the weights"
+        )
+        raise InputError.of(message, weight=weight, low=low, high=high)
+
+
+def read_centers(
+    centers: Any, n_columns: int, name: str = "centers", columns: Sequence[str] | None = None
+) -> Floats:
+    """A float64 copy of some centres, of a checked shape. Native code checks their values.
+
+    A frame is read in the order of `columns` when that is given.
+    """
+    if sparse.is_sparse(centers):
+        centers = centers.toarray()
+    elif columns is not None and not isinstance(centers, _PLAIN):
+        centers = read_rows(centers, columns)[0]
+    array: Floats = arrays.real(name, np.asarray(centers)).astype(np.float64, "C")
+    if array.size == 0:
+        raise InputError.of("{parameter} is empty: there are no centres", parameter=name)
+    if array.ndim != 2 or array.shape[1] != n_columns:
+        message = "{parameter} must have shape (k, {n_columns}), not {shape}"
+        raise InputError.of(message, parameter=name, n_columns=n_columns, shape=array.shape)
+    return array

@@ -1,0 +1,1 @@
+"""The one driver of a run, over rows in memory or in Dask blocks."""

@@ -1,0 +1,134 @@
+"""One pass over the data: each block becomes a `Problem`, and what it yields is merged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from typing import Any, Generic, TypeVar
+
+from qframe._data import reading
+from qframe._data.arrays import check_shape
+from qframe._data.dask import graphs
+from qframe._data.dask.blocks import Blocks, Threads, locate
+from qframe._model.preparation import Preparation
+from qframe._plugins.problem import Problem
+from qframe._util.errors import Blame, InputError, PassThroughError, PluginError
+from qframe.typing import Rows
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Block:
+    """A block's rows as they came, and as a problem whose positions count from the block's top."""
+
+    index: int
+    rows: Rows
+    problem: Problem
+
+
+@dataclass(frozen=True)
+class _Job(Generic[_Value]):
+    preparation: Preparation
+    threads: Threads
+    visit: Callable[[Block], _Value]
+    merge: Callable[[list[_Value]], _Value]
+
+
+@dataclass(frozen=True)
+class _Partial(Generic[_Value]):
+    """What is known of a run of blocks. It has no value if none of its rows counts."""
+
+    lengths: tuple[int, ...]
+    values: list[_Value]
+    max_weight: float = 0.0
+    # A fault travels with the lengths, because only they can turn its row into a row of X.
+    fault: tuple[InputError, int] | None = None
+
+
+@dataclass
+class Passes:
+    """Makes passes over the blocks, and counts them."""
+
+    blocks: Blocks
+    threads: Threads
+    count: int = 0
+
+    def weigh(self, sample_weight: Any) -> None:
+        """Give the rows weights, after a pass to count the rows if that is needed."""
+        if self.blocks.lengths is None:
+            self.blocks.measure()
+            self.count += 1
+        self.blocks.weigh(sample_weight)
+
+    def make(
+        self,
+        preparation: Preparation,
+        visit: Callable[[Block], _Value],
+        merge: Callable[[list[_Value]], _Value],
+    ) -> _Value:
+        job = _Job(preparation, self.threads, visit, merge)
+        whole: _Partial[_Value] = graphs.reduce(self.blocks.inputs(), _visit, _merge, job)
+        self.count += 1
+        if whole.fault is not None:
+            raise locate(*whole.fault, whole.lengths)
+        if self.blocks.lengths not in (None, whole.lengths):
+            raise InputError.of(
+                "the blocks of {X} changed their lengths during the run; persist it"
+            )
+        self.blocks.lengths = whole.lengths
+        check_shape((sum(whole.lengths), self.blocks.n_columns), None)
+        reading.check_max_weight(whole.max_weight)
+        return whole.values[0]
+
+    def reduce(
+        self,
+        preparation: Preparation,
+        visit: Callable[[Problem], _Value],
+        merge: Callable[[list[_Value]], _Value],
+    ) -> _Value:
+        """`Problem.reduce`. Until the first pass has counted the rows, positions are unknown."""
+        starts = [0, *accumulate(self.blocks.lengths or [0] * len(self.blocks.parts))]
+        try:
+            placed: Callable[[Block], _Value] = partial(_visit_at, starts, visit)
+            return self.make(preparation, placed, lambda parts: _call(merge, parts))
+        except (PluginError, MemoryError):
+            raise
+        except Exception as error:
+            # Reading the blocks failed, or the cluster did.
+            raise PassThroughError from error
+
+
+def _visit_at(starts: list[int], visit: Callable[[Problem], _Value], block: Block) -> _Value:
+    positions = block.problem.row_positions + starts[block.index]
+    return _call(visit, block.problem.replace(row_positions=positions))
+
+
+def _call(function: Callable[[Any], _Value], argument: Any) -> _Value:
+    with Blame("pass over the blocks"):
+        return function(argument)
+
+
+def _visit(job: _Job[_Value], index: int, block: Any, weights: Any = None) -> _Partial[_Value]:
+    lengths = (len(block),)
+    if not len(block):
+        return _Partial(lengths, [])
+    try:
+        rows = reading.read_rows(block)[0]
+        weights = None if weights is None else reading.read_block_weights(weights, len(rows))
+        max_weight = 1.0 if weights is None else float(weights.max())
+        threads = job.threads.count()
+        problem = job.preparation.training_problem(rows, weights if max_weight else None, threads)
+    except InputError as error:
+        return _Partial(lengths, [], fault=(error, index))
+    values = [job.visit(Block(index, rows, problem))] if max_weight else []
+    return _Partial(lengths, values, max_weight)
+
+
+def _merge(job: _Job[_Value], parts: list[_Partial[_Value]]) -> _Partial[_Value]:
+    lengths = tuple(length for part in parts for length in part.lengths)
+    if fault := next((part.fault for part in parts if part.fault), None):
+        return _Partial(lengths, [], fault=fault)
+    values = [value for part in parts for value in part.values]
+    values = [job.merge(values)] if len(values) > 1 else values
+    return _Partial(lengths, values, max(part.max_weight for part in parts))

@@ -1,0 +1,89 @@
+"""A run, from the caller's rows to a `Result`. It is the same for every source of rows."""
+
+from typing import Any
+
+from qframe import _native
+from qframe._data import sparse
+from qframe._data.lazy import is_dask
+from qframe._data.reading import NamedRows
+from qframe._fit import details
+from qframe._fit.finish import Finish
+from qframe._fit.pipeline import Pipeline
+from qframe._fit.request import Request
+from qframe._fit.source import MemorySource, Source
+from qframe._model.model import Model
+from qframe._model.preparation import Preparation
+from qframe._plugins.solution import Solution
+from qframe._result import Result
+from qframe._util.progress import Progress
+
+
+def fit(X: Any, request: Request) -> Result:
+    request.check(sparse.is_sparse(X.rows if isinstance(X, NamedRows) else X))
+    with Progress(request.progress) as progress:
+        if is_dask(X.rows if isinstance(X, NamedRows) else X):
+            from qframe._fit.dask.source import DaskSource
+
+            return _fit(DaskSource(X, request, progress), request, progress)
+        return _fit(MemorySource(X, request.sample_weight, request), request, progress)
+
+
+def _fit(source: Source, request: Request, progress: Progress) -> Result:
+    preparation = Preparation(request.metric, source.n_columns, source.columns)
+    request.metric.check_columns(source.columns or ())
+    given = request.given_centers(preparation)
+    k = request.count_clusters(given, source.n_rows)
+    if request.standardize:
+        preparation = preparation.standardized(source.reducer)
+    if (surveyed := source.survey(preparation, k)) is not source:
+        return _fit(surveyed, request, progress)
+    request.count_clusters(given, source.n_rows)
+    problem = source.problem(preparation)
+    given = None if given is None else preparation.transform_centers(given, problem)
+
+    pipeline = Pipeline(problem, request, progress)
+    start = pipeline.start(k, given)
+    finish = Finish(problem, pipeline.refine(start))
+    is_short = k is not None and len(start.centers) < k
+    if given is None or request.plan.refiners:
+        finish.fill_empty()
+    if given is None:
+        finish.sort_by_size()
+    if k is not None and is_short and (given is not None or request.keeps_empty):
+        finish.pad(k, given)
+    return _result(source, preparation, pipeline, start, finish)
+
+
+def _result(
+    source: Source, preparation: Preparation, pipeline: Pipeline, start: Solution, finish: Finish
+) -> Result:
+    solution, totals, origins = finish.solution, finish.totals, finish.origins
+    medoids, first_medoids = solution.medoid_indices, start.medoid_indices
+    centers = medoids if preparation.metric.pairwise and medoids is not None else solution.centers
+    model = Model(preparation, centers.copy(), solution.assignment)
+    first_medoids = None if first_medoids is None else first_medoids[origins]
+    start = Solution(start.centers[origins], medoid_indices=first_medoids)
+    known = totals.labels if isinstance(totals, _native.Partition) else solution.labels
+
+    reported = {}
+    if any(own.details or own.row_details for _, own in pipeline.returned):
+        # A sample's rows are described as they are. Weightless rows get a blank entry.
+        training, kept = source.training, pipeline.problem.row_positions
+        rows = None if isinstance(kept, int) or training.positions is not None else kept
+        reported = details.gather(pipeline.returned, finish.numbering, rows, training.rows.shape[0])
+    init, refine = pipeline.request.plan.names
+    return Result(
+        labels=source.labels(model, known),
+        centers=preparation.inverse(solution, source.take),
+        sizes=totals.sizes,
+        inertia=totals.inertia,
+        n_iter=solution.n_iter,
+        converged=solution.converged,
+        initial_centers=preparation.inverse(start, source.take),
+        medoid_indices=medoids,
+        details=reported | source.details(),
+        init=init,
+        refine=refine,
+        _model=model,
+        _training=source.training,
+    )

@@ -1,0 +1,167 @@
+"""Turns the last stage's solution into one that keeps the promises of `Result`."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from qframe import _native, kernels
+from qframe._plugins.assignment import Assignment, labels_by
+from qframe._plugins.problem import Problem
+from qframe._plugins.solution import Solution, Totals
+from qframe._plugins.stage import rows_at
+from qframe._util.errors import InputError, warn
+from qframe.kernels._reseeding import worst_rows
+from qframe.typing import Centers, Floats, Indices, Labels
+
+_Totals = _native.Partition | Totals
+
+
+class Numbering(NamedTuple):
+    """The stages' number of each final cluster, and the final number of each of theirs or -1."""
+
+    origins: Indices
+    numbers: Indices
+
+
+class Finish:
+    """A solution with the totals of its clusters over all blocks, and the changes made to it."""
+
+    def __init__(self, problem: Problem, solution: Solution) -> None:
+        self.problem, self.solution = problem, solution
+        self.totals = _totals(problem, solution)
+        self.origins = np.arange(len(solution.centers))
+        self._k = len(self.origins)
+        if not math.isfinite(self.totals.inertia):
+            raise InputError.of("{X} was changed during the run, and is no longer finite")
+
+    @property
+    def numbering(self) -> Numbering:
+        numbers = np.full(self._k, -1)
+        # An empty cluster may be a copy of another, so those with rows are written last.
+        for clusters in (np.arange(len(self.origins)), np.flatnonzero(self.totals.sizes)):
+            numbers[self.origins[clusters]] = clusters
+        return Numbering(self.origins, numbers)
+
+    def fill_empty(self) -> None:
+        """Move the centres of empty clusters to the worst rows, or else drop them."""
+        solution = self.solution
+        # Under other rules than the nearest centre, moving a centre need not give it a row.
+        if solution.labels is not None:
+            return
+        while self.totals.has_empty and solution.assignment is None and self._reseed():
+            pass
+        while self.totals.has_empty:
+            used = np.flatnonzero(self.totals.sizes)
+            message = "only {count} of the {k} centres have rows and are kept"
+            warn(message, count=len(used), k=len(self.origins))
+            self._select(used)
+
+    def sort_by_size(self) -> None:
+        # Tied rows go to the lowest number, so they join the larger cluster, which can change the
+        # order again. Each round only makes earlier clusters larger, so the rounds end; their
+        # number is capped for rules that break ties in another way.
+        for _ in range(len(self.origins)):
+            sizes = self.totals.sizes
+            if (sizes[1:] <= sizes[:-1]).all():
+                return
+            self._select(np.argsort(-sizes, kind="stable"))
+
+    def pad(self, k: int, given: Floats | None) -> None:
+        """With a cluster for each distinct row, add empty ones up to `k`.
+
+        Each of the `given` centres keeps its number: it becomes the cluster of its nearest row.
+        """
+        problem, count = self.problem, len(self.origins)
+        slots = np.arange(count)
+        if given is not None:
+            nearest = _native.spreads(problem, given, kernels.nearest(problem, given))[2]
+            owners = kernels.nearest(problem, self.solution.centers)[nearest[nearest >= 0]]
+            slots = np.full(count, -1)
+            slots[owners] = np.flatnonzero(nearest >= 0)
+            slots[slots < 0] = np.setdiff1d(np.arange(k), slots)[: np.count_nonzero(slots < 0)]
+        # A copy of the first cluster loses every tie with it, and so stays empty.
+        order = np.full(k, slots.argmin())
+        order[slots] = np.arange(count)
+        padded = _selected(self.solution, order, slots)
+        if given is not None and padded.medoid_indices is None and padded.assignment is None:
+            spare = np.setdiff1d(np.arange(k), slots)
+            padded.centers[spare] = _native.checked_centers(problem, given)[spare]
+        self.solution, self.totals = padded, _totals(problem, padded)
+        self.origins = self.origins[order]
+
+    def _reseed(self) -> bool:
+        solution, empty = self.solution, np.flatnonzero(self.totals.sizes == 0)
+        worst = worst_rows(self.problem, solution.centers, len(empty))
+        moved, centers = empty[: len(worst.points)], solution.centers.copy()
+        if not len(moved):
+            return False
+        centers[moved], medoids = worst.points, solution.medoid_indices
+        if medoids is not None:
+            medoids = medoids.copy()
+            medoids[moved] = worst.positions
+        solution = solution.replace(centers=centers, medoid_indices=medoids, partition=None)
+        totals = _totals(self.problem, solution)
+        # A row with its own centre costs nothing, unless the metric breaks the rules of a distance.
+        before = (self.totals.inertia, len(empty))
+        if (totals.inertia, np.count_nonzero(totals.sizes == 0)) >= before:
+            return False
+        self.solution, self.totals = solution, totals
+        return True
+
+    def _select(self, order: Indices) -> None:
+        """Keep these clusters, in this order."""
+        totals, numbers = self.totals, np.full(len(self.origins), -1)
+        numbers[order] = np.arange(len(order))
+        self.solution, self.origins = _selected(self.solution, order, numbers), self.origins[order]
+        if totals.tied or len(order) < len(numbers):
+            self.totals = _totals(self.problem, self.solution)
+        elif isinstance(totals, Totals):
+            self.totals = replace(totals, sizes=totals.sizes[order], errors=totals.errors[order])
+        else:
+            self.totals = _native.reorder(self.problem, totals, order)
+
+
+def _selected(solution: Solution, order: Indices, numbers: Indices) -> Solution:
+    """New cluster i is old cluster `order[i]`, and old cluster j is new cluster `numbers[j]`."""
+    medoids, labels, rule = solution.medoid_indices, solution.labels, solution.assignment
+    return solution.replace(
+        centers=solution.centers[order],
+        medoid_indices=None if medoids is None else medoids[order],
+        labels=None if labels is None else numbers.astype(np.int32)[labels],
+        assignment=None if rule is None else rule.select(order),
+        partition=None,
+    )
+
+
+def _totals(problem: Problem, solution: Solution) -> _Totals:
+    medoids, known = solution.medoid_indices, solution.partition
+    squared, centers = medoids is None and problem.distance.has_mean, solution.centers
+    if problem.distance.pairwise and medoids is not None:
+        # Equal rows of a distance matrix are told apart only by their indices.
+        centers, known = rows_at(problem, medoids), None  # type: ignore[assignment]
+    if solution.labels is not None:
+        return _measure(problem, centers, solution.labels, squared, tied=False)
+    if solution.assignment is not None:
+        return problem.reduce(
+            partial(_by_rule, solution.assignment, centers, squared), Totals.merge
+        )
+    if known is not None and known.squared == squared:
+        return known
+    return kernels.totals(problem, centers, squared=squared)
+
+
+def _by_rule(rule: Assignment, centers: Centers, squared: bool, block: Problem) -> Totals:
+    # Only the rule knows whether it met a tie.
+    return _measure(block, centers, labels_by(rule, block, centers), squared, tied=True)
+
+
+def _measure(
+    problem: Problem, centers: Centers, labels: Labels, squared: bool, tied: bool
+) -> Totals:
+    sizes, errors = _native.measure(problem, centers, labels, squared)
+    return Totals(np.asarray(centers, float), sizes, errors, squared, tied)

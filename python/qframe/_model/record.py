@@ -1,0 +1,74 @@
+"""The plain record of a fit, from which summaries, plots and files are made."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from qframe._data.arrays import read_only
+from qframe._data.metrics import Metric
+from qframe._model.model import Model
+from qframe.typing import Floats, Indices, Labels, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """The rows that a result was fitted on, in the caller's units. They are not copied.
+
+    If they are only a weighted sample, `positions` says which of the caller's rows each is.
+    """
+
+    rows: Rows
+    weights: Floats | None
+    positions: Indices | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """The fields of `qframe.Result`, which describes them."""
+
+    labels: Labels
+    centers: Floats
+    sizes: Floats
+    inertia: float
+    n_iter: int
+    converged: bool
+    initial_centers: Floats
+    medoid_indices: Indices | None
+    details: Mapping[str, Mapping[str, Any]]
+    init: str
+    refine: tuple[str, ...]
+    _model: Model = field(repr=False)
+    _training: Training | None = field(repr=False)
+
+    def __post_init__(self) -> None:
+        details = {stage: MappingProxyType(_frozen(own)) for stage, own in self.details.items()}
+        vars(self).update(_frozen(vars(self)), details=MappingProxyType(details))
+
+    @property
+    def n_clusters(self) -> int:
+        return len(self.centers)
+
+    @property
+    def metric(self) -> str:
+        return self._distance.name
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The column names, if `X` was a data frame."""
+        return self._model.preparation.columns
+
+    @property
+    def standardized(self) -> bool:
+        """Whether distances are measured on columns scaled to variance 1."""
+        return self._model.preparation.scaling is not None
+
+    @property
+    def _distance(self) -> Metric:
+        return self._model.preparation.metric
+
+
+def _frozen(entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {n: read_only(v) if isinstance(v, np.ndarray) else v for n, v in entries.items()}

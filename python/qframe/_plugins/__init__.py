@@ -1,0 +1,1 @@
+"""The contract with plugins: what they receive, return and declare, and how they are found."""

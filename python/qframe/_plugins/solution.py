@@ -1,0 +1,119 @@
+"""What a stage returns. The same record goes from stage to stage, and through the finish."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from qframe import _native
+from qframe._data import sparse
+from qframe._plugins.assignment import Assignment
+from qframe.typing import Floats, Indices, Labels
+
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+
+
+@dataclass(frozen=True, eq=False)
+class ByCluster:
+    """Marks a detail that has an entry for each cluster along `axis`, so that it is reordered."""
+
+    values: ArrayLike
+    axis: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class ClusterNumbers:
+    """Marks a detail whose values are clusters, or -1 for none, so that they are renumbered."""
+
+    values: ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """A `Partition` without its labels, which can stand for rows in many blocks."""
+
+    centers: Floats
+    sizes: Floats
+    errors: Floats
+    squared: bool
+    # Whether some row is equally near two centres, so that their order decides its label.
+    tied: bool
+
+    @property
+    def inertia(self) -> float:
+        return float(self.errors.sum())
+
+    @property
+    def has_empty(self) -> bool:
+        return not self.sizes.all()
+
+    @classmethod
+    def merge(cls, parts: Sequence[Totals | _native.Partition]) -> Totals:
+        """The sum of the partitions, or the totals, of several blocks by the same centres."""
+        sizes, errors = (
+            np.sum([getattr(p, n) for p in parts], axis=0) for n in ("sizes", "errors")
+        )
+        return cls(parts[0].centers, sizes, errors, parts[0].squared, any(p.tied for p in parts))
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Solution:
+    """What a stage returns when it has more to say than its centres.
+
+    Attributes
+    ----------
+    centers : shape (k, d).
+    details : appears as `Result.details[name of the stage]`. See `ByCluster`, `ClusterNumbers` and
+        `Problem.positions` for those that refer to clusters or rows.
+    row_details : further details with one entry for each row of the problem. The host lines them
+        up with the caller's rows.
+    n_iter, converged : how an iterative refiner ended.
+    medoid_indices : the rows that the centres are. The objective is then plain distances. A stage
+        that declares `blocks` gives their `Problem.positions`.
+    labels : each row's cluster. Only for a refiner that declares `constrained`.
+    partition : what `qframe.kernels.assign` or `totals` gave for these centres, to save a pass.
+    assignment : a refiner's own rule for labelling rows, in place of the nearest centre.
+    """
+
+    centers: Floats
+    details: Mapping[str, Any]
+    row_details: Mapping[str, Any]
+    n_iter: int
+    converged: bool
+    medoid_indices: Indices | None
+    labels: Labels | None
+    partition: _native.Partition | Totals | None
+    assignment: Assignment | None
+
+    def __init__(
+        self,
+        centers: Any,
+        details: Mapping[str, Any] = _EMPTY,
+        row_details: Mapping[str, Any] = _EMPTY,
+        n_iter: int = 0,
+        converged: bool = True,
+        medoid_indices: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        partition: _native.Partition | Totals | None = None,
+        assignment: Assignment | None = None,
+    ) -> None:
+        vars(self).update(
+            centers=centers.toarray() if sparse.is_sparse(centers) else np.asarray(centers),
+            details=details or {},
+            row_details=row_details or {},
+            n_iter=n_iter,
+            converged=converged,
+            medoid_indices=None if medoid_indices is None else np.asarray(medoid_indices),
+            labels=None if labels is None else np.asarray(labels),
+            partition=partition,
+            assignment=assignment,
+        )
+
+    def replace(self, **changes: Any) -> Solution:
+        """A copy with some attributes changed."""
+        return Solution(**vars(self) | changes)

@@ -6,11 +6,13 @@ use numpy::{
     Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2,
     PyReadonlyArrayDyn, PyUntypedArray,
 };
-use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use qframe_core::data::checks::LARGEST;
+use qframe_core::metric::precomputed;
 use qframe_core::{Data, Matrix, Values};
+
+use crate::errors::input_error;
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
 pub type Table<'py> = Bound<'py, PyArray2<f64>>;
@@ -53,7 +55,7 @@ impl<'py> Rows<'py> {
             Floats::F64(array) => Values::F64(row_major(array)?),
         };
         Ok(match (&self.sparse, self.shape) {
-            (_, (0, _) | (_, 0)) => return Err(PyValueError::new_err("the rows are empty")),
+            (_, (0, _) | (_, 0)) => return Err(input_error!("the rows are empty")),
             (None, (_, dims)) => Data::new(values, dims),
             (Some((starts, columns)), (_, dims)) => {
                 Data::csr(values, starts.as_slice()?, columns.as_slice()?, dims)
@@ -67,7 +69,7 @@ pub fn row_major<'a, T: Element, D: Dimension>(
     array: &'a PyReadonlyArray<T, D>,
 ) -> PyResult<&'a [T]> {
     if !array.is_c_contiguous() || !array.is_aligned() {
-        return Err(PyValueError::new_err("expected an aligned, C-ordered array"));
+        return Err(input_error!("expected an aligned, C-ordered array"));
     }
     Ok(array.as_slice()?)
 }
@@ -75,29 +77,51 @@ pub fn row_major<'a, T: Element, D: Dimension>(
 /// Copies finite points that have `dims` coordinates.
 pub fn to_matrix(array: &PyReadonlyArray2<f64>, dims: usize) -> PyResult<Matrix> {
     let (values, columns) = (row_major(array)?, array.shape()[1]);
-    if array.shape()[0] == 0 {
-        return Err(PyValueError::new_err("there are no centres"));
-    }
+    require_centers(array.shape()[0])?;
     if columns != dims {
-        let message = format!("the centres have {columns} columns, but the data has {dims}");
-        return Err(PyValueError::new_err(message));
+        return Err(input_error!(
+            "the centres have {found} columns, but the data has {wanted}",
+            found = columns,
+            wanted = dims,
+        ));
     }
     // Rounding can put a mean slightly past the largest row.
     if let Some(at) = values.iter().position(|v| v.is_nan() || v.abs() > 2.0 * LARGEST) {
-        let (value, row, column) = (values[at], at / dims, at % dims);
-        return Err(PyValueError::new_err(format!(
-            "centre {row} holds {value:e} in column {column}; centres must be finite and within the range of -1e140 to 1e140"
-        )));
+        return Err(input_error!(
+            "centre {center} holds {value} in column {column}; centres must be finite and within \
+             the range of -1e140 to 1e140",
+            center = at / dims,
+            column = at % dims,
+            value = format!("{:e}", values[at]),
+        ));
     }
     Ok(Matrix::new(values.to_vec(), dims))
+}
+
+/// Copies the centres of a precomputed matrix that has `columns` columns.
+pub fn to_index_centers(array: &PyReadonlyArray1<i64>, columns: usize) -> PyResult<Matrix> {
+    let indices = row_major(array)?;
+    require_centers(indices.len())?;
+    if let Some(center) = indices.iter().position(|&index| index as u64 >= columns as u64) {
+        return Err(input_error!(
+            "centre {center} is the index {value}, which is no column of {X}",
+            center = center,
+            value = indices[center].to_string(),
+        ));
+    }
+    Ok(precomputed::centers(indices.iter().map(|&index| index as usize)))
+}
+
+fn require_centers(count: usize) -> PyResult<()> {
+    if count == 0 { Err(input_error!("there are no centres")) } else { Ok(()) }
 }
 
 /// Copies one label below `k` for each of `rows` rows.
 pub fn to_labels(array: &PyReadonlyArray1<i32>, rows: usize, k: usize) -> PyResult<Vec<u32>> {
     let labels: Vec<u32> = row_major(array)?.iter().map(|&label| label as u32).collect();
     if labels.len() != rows || labels.iter().copied().fold(0, u32::max) as usize >= k {
-        let message = format!("expected {rows} labels from 0 to {}", k.saturating_sub(1));
-        return Err(PyValueError::new_err(message));
+        let last = k.saturating_sub(1);
+        return Err(input_error!("expected {n} labels from 0 to {last}", n = rows, last = last));
     }
     Ok(labels)
 }

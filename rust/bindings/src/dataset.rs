@@ -2,15 +2,15 @@
 
 use numpy::prelude::*;
 use numpy::{PyArray1, PyUntypedArray};
-use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 use qframe_core::data::checks;
 use qframe_core::{Context, Data, Result};
 
-use crate::arrays::Rows;
+use crate::arrays::{Rows, Vector};
 use crate::detach::detached;
+use crate::errors::input_error;
 
 #[pyclass(frozen, module = "qframe._native")]
 pub struct Dataset {
@@ -20,6 +20,7 @@ pub struct Dataset {
     weights: Option<Py<PyArray1<f64>>>,
     #[pyo3(get)]
     pub shape: (usize, usize),
+    pub is_sparse: bool,
     inverse_norms: Option<Vec<f64>>,
     on_disk: bool,
 }
@@ -55,13 +56,19 @@ impl Dataset {
         let rows = Rows::borrow(&values)?;
         let data = rows.data()?;
         if weights.as_ref().is_some_and(|weights| weights.bind(values.py()).len() != data.len()) {
-            return Err(PyValueError::new_err(format!("expected {} weights", data.len())));
+            return Err(input_error!("expected {n} weights", n = data.len()));
         }
         let inverse_norms =
             detached(values.py(), n_threads, None, |ctx| inspect(ctx, &data, spherical))?;
-        let shape = (data.len(), data.dims());
+        let (shape, is_sparse) = ((data.len(), data.dims()), data.is_sparse());
         let on_disk = is_mapped(&values)?;
-        Ok(Self { values: values.unbind(), weights, shape, inverse_norms, on_disk })
+        Ok(Self { values: values.unbind(), weights, shape, is_sparse, inverse_norms, on_disk })
+    }
+
+    /// One over the length of each row, if the rows are read at unit length.
+    #[getter]
+    fn inverse_norms<'py>(&self, py: Python<'py>) -> Option<Vector<'py, f64>> {
+        self.inverse_norms.as_ref().map(|norms| PyArray1::from_slice(py, norms))
     }
 }
 

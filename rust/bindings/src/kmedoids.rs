@@ -1,6 +1,5 @@
 //! k-medoids.
 
-use numpy::PyReadonlyArray2;
 use pyo3::prelude::*;
 use qframe_core::data::sampling::rng;
 use qframe_core::kmedoids as medoids;
@@ -14,28 +13,32 @@ use crate::partition::Partition;
 #[pyfunction]
 fn kmedoids<'py>(
     problem: Job<'py>,
-    centers: PyReadonlyArray2<f64>,
+    centers: &Bound<PyAny>,
     max_iter: usize,
     kicks: Option<usize>,
     seed: u64,
 ) -> PyResult<(Vector<'py, i64>, Partition, usize, bool)> {
-    let (start, metric) = (problem.centers(&centers)?, problem.metric()?);
+    problem.require_dense()?;
+    let metric = problem.metric()?;
+    let start = problem.centers_under(Some(&*metric), centers)?;
     let (rows, _) = problem.dataset.get().shape;
     let mut limits = Limits::new(problem.effort()?, rows, start.len(), max_iter);
     limits.kicks = kicks.unwrap_or(limits.kicks);
-    let (rows, fit) = problem
-        .run(|ctx, data| medoids::kmedoids(ctx, data, metric, start, limits, &mut rng(seed)))?;
+    let (rows, fit) = problem.run_under(Some(&*metric), |ctx, data| {
+        medoids::kmedoids(ctx, data, &metric, start, limits, &mut rng(seed))
+    })?;
     let partition = Partition::new(&problem, fit.partition);
     Ok((from_indices(problem.py(), rows), partition, fit.iterations, fit.converged))
 }
 
 #[pyfunction]
-fn nearest_rows<'py>(
-    problem: Job<'py>,
-    centers: PyReadonlyArray2<f64>,
-) -> PyResult<Vector<'py, i64>> {
-    let (centers, metric) = (problem.centers(&centers)?, problem.metric()?);
-    let rows = problem.run(|ctx, data| medoids::nearest_rows(ctx, data, metric, centers))?;
+fn nearest_rows<'py>(problem: Job<'py>, centers: &Bound<PyAny>) -> PyResult<Vector<'py, i64>> {
+    problem.require_dense()?;
+    let metric = problem.metric()?;
+    let centers = problem.centers_under(Some(&*metric), centers)?;
+    let rows = problem.run_under(Some(&*metric), |ctx, data| {
+        medoids::nearest_rows(ctx, data, &metric, centers)
+    })?;
     Ok(from_indices(problem.py(), rows))
 }
 

@@ -4,6 +4,8 @@ mod arrays;
 mod dataset;
 mod density;
 mod detach;
+mod distance;
+mod errors;
 mod extreme_values;
 mod job;
 mod kmeans;
@@ -20,9 +22,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    std::sync::LazyLock::force(&detach::AT_LOAD);
     module.add("SIMD", qframe_core::runtime::simd::level_name())?;
-    module.add_function(wrap_pyfunction!(detach::default_threads, module)?)?;
+    module.add_function(wrap_pyfunction!(detach::available_cores, module)?)?;
     dataset::register(module)?;
     density::register(module)?;
     kmeans::register(module)?;

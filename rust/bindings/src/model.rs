@@ -1,36 +1,51 @@
 //! Fitted centres, converted once so that predicting a single row is cheap.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use numpy::prelude::*;
-use numpy::{Element, PyArray2, PyReadonlyArray2};
-use pyo3::exceptions::PyValueError;
+use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
-use qframe_core::metric::CenterDistances;
+use qframe_core::metric::{self, ValuesMut, precomputed};
 use qframe_core::nearest::{Codebook, nearest_unchecked};
-use qframe_core::{Context, Data, Matrix, Metric, Output, Result};
+use qframe_core::{Context, Data, Matrix, Metric, Result};
 
-use crate::arrays::{Rows, Vector, from_labels, to_matrix};
+use crate::arrays::{Rows, Vector, from_labels, to_index_centers, to_matrix};
 use crate::dataset::inspect;
-use crate::detach::{detached, to_python};
+use crate::detach::detached;
+use crate::distance::{to_metric, usable_threads};
+use crate::errors::{input_error, needs_dense};
 
 #[pyclass(frozen, module = "qframe._native")]
 struct Centers {
     centers: Matrix,
-    metric: Metric,
+    metric: Arc<dyn Metric>,
+    /// The columns that rows must have; at least that many, if the centres were given as indices.
+    columns: usize,
+    allows_more_columns: bool,
     codebook: OnceLock<Codebook>,
 }
 
 #[pymethods]
 impl Centers {
     #[new]
-    fn new(centers: PyReadonlyArray2<f64>, metric: &str) -> PyResult<Self> {
-        let metric = metric.parse().map_err(to_python)?;
-        Ok(Self {
-            centers: to_matrix(&centers, centers.shape()[1])?,
-            metric,
-            codebook: OnceLock::new(),
-        })
+    fn new(centers: &Bound<PyAny>, distance: &Bound<PyAny>) -> PyResult<Self> {
+        let (py, metric) = (centers.py(), to_metric(distance)?);
+        let indices = centers.cast::<PyArray1<i64>>().ok().filter(|_| metric.centers_are_indices());
+        let (centers, columns) = if let Some(indices) = indices {
+            let centers = to_index_centers(&indices.try_readonly()?, u32::MAX as usize)?;
+            let columns = precomputed::indices(&centers).fold(0, usize::max) + 1;
+            (centers, columns)
+        } else {
+            let array: PyReadonlyArray2<f64> = centers.extract()?;
+            let mut centers = to_matrix(&array, array.shape()[1])?;
+            if metric.centers_are_indices() {
+                centers =
+                    detached(py, 1, None, |ctx| precomputed::find_centers(ctx, None, &centers))?;
+            }
+            (centers, array.shape()[1])
+        };
+        let allows_more_columns = indices.is_some();
+        Ok(Self { centers, metric, columns, allows_more_columns, codebook: OnceLock::new() })
     }
 
     fn nearest<'py>(
@@ -38,19 +53,19 @@ impl Centers {
         values: &Bound<'py, PyAny>,
         n_threads: usize,
     ) -> PyResult<Vector<'py, i32>> {
+        let (metric, centers) = (&*self.metric, &self.centers);
         let labels = self.with_data(values, n_threads, |ctx, data| {
-            let by_codes = matches!(self.metric, Metric::Euclidean | Metric::Cosine)
-                && Codebook::suits(data, &self.centers);
-            if self.metric == Metric::Euclidean && !by_codes {
-                return nearest_unchecked(ctx, data, &self.centers);
+            let by_squares = metric.of_square().is_some();
+            let by_codes = by_squares && Codebook::suits(data, centers);
+            if by_squares && !by_codes && !metric.needs_unit_rows() {
+                return nearest_unchecked(ctx, data, centers);
             }
-            self.with_ruler(ctx, data, |data, ruler| {
+            self.with_checked(ctx, data, |data| {
                 if !by_codes {
-                    return Ok(ruler.nearest(ctx)?.0);
+                    return Ok(metric::nearest(metric, ctx, data, centers)?.0);
                 }
-                let codebook =
-                    self.codebook.get_or_init(|| Codebook::new(ctx.level(), &self.centers));
-                Ok(codebook.nearest(ctx.level(), data, &self.centers))
+                let codebook = self.codebook.get_or_init(|| Codebook::new(ctx.level(), centers));
+                Ok(codebook.nearest(ctx.level(), data, centers))
             })
         })?;
         Ok(from_labels(values.py(), labels))
@@ -60,30 +75,26 @@ impl Centers {
     fn distances(
         &self,
         values: &Bound<PyAny>,
-        output: Bound<PyAny>,
+        output: &Bound<PyAny>,
         n_threads: usize,
     ) -> PyResult<()> {
-        match output.cast::<PyArray2<f32>>() {
-            Ok(narrow) => self.write_distances(values, narrow, n_threads),
-            Err(_) => self.write_distances(values, output.cast::<PyArray2<f64>>()?, n_threads),
-        }
+        let (mut single, mut double);
+        let output = if let Ok(output) = output.cast::<PyArray2<f32>>() {
+            single = output.try_readwrite()?;
+            ValuesMut::F32(single.as_slice_mut()?)
+        } else {
+            double = output.cast::<PyArray2<f64>>()?.try_readwrite()?;
+            ValuesMut::F64(double.as_slice_mut()?)
+        };
+        self.with_data(values, n_threads, |ctx, data| {
+            self.with_checked(ctx, data, |data| {
+                self.metric.all_distances(ctx, data, &self.centers, output)
+            })
+        })
     }
 }
 
 impl Centers {
-    fn write_distances<T: Output + Element>(
-        &self,
-        values: &Bound<PyAny>,
-        output: &Bound<PyArray2<T>>,
-        threads: usize,
-    ) -> PyResult<()> {
-        let mut output = output.try_readwrite()?;
-        let output = output.as_slice_mut()?;
-        self.with_data(values, threads, |ctx, data| {
-            self.with_ruler(ctx, data, |_, ruler| ruler.all_distances(ctx, output))
-        })
-    }
-
     fn with_data<R: Send>(
         &self,
         values: &Bound<PyAny>,
@@ -92,25 +103,29 @@ impl Centers {
     ) -> PyResult<R> {
         let rows = Rows::borrow(values)?;
         let data = rows.data()?;
-        if data.dims() != self.centers.dims() {
-            let (found, wanted) = (data.dims(), self.centers.dims());
-            return Err(PyValueError::new_err(format!(
-                "X has {found} columns, but the centres have {wanted}"
-            )));
+        if data.dims() < self.columns || (data.dims() > self.columns && !self.allows_more_columns) {
+            return Err(input_error!(
+                "{X} has {found} columns, but the centres have {wanted}",
+                found = data.dims(),
+                wanted = self.columns,
+            ));
         }
+        if data.is_sparse() && self.metric.of_square().is_none() {
+            return Err(needs_dense());
+        }
+        let threads = usable_threads(Some(&*self.metric), threads);
         detached(values.py(), threads, None, |ctx| work(ctx, &data))
     }
 
     /// Checks the rows, and reads them as the metric needs.
-    fn with_ruler<R>(
+    fn with_checked<R>(
         &self,
         ctx: &Context,
         data: &Data,
-        work: impl FnOnce(&Data, &CenterDistances) -> Result<R>,
+        work: impl FnOnce(&Data) -> Result<R>,
     ) -> Result<R> {
-        let norms = inspect(ctx, data, self.metric == Metric::Cosine)?;
-        let data = norms.as_ref().map_or(*data, |norms| data.with_unit_rows(norms));
-        work(&data, &CenterDistances::new(self.metric, &data, &self.centers))
+        let norms = inspect(ctx, data, self.metric.needs_unit_rows())?;
+        work(&norms.as_ref().map_or(*data, |norms| data.with_unit_rows(norms)))
     }
 }
 

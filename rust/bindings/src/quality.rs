@@ -1,6 +1,6 @@
 //! Measures of a finished clustering.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use qframe_core::data::sampling;
 use qframe_core::quality;
@@ -18,8 +18,9 @@ fn silhouette(
 ) -> PyResult<f64> {
     let (labels, metric) =
         (to_labels(&labels, problem.dataset.get().shape.0, k)?, problem.metric()?);
-    problem.run(|ctx, data| {
-        quality::silhouette(ctx, data, &labels, metric, size, &mut sampling::rng(seed))
+    problem.require_dense()?;
+    problem.run_under(Some(&*metric), |ctx, data| {
+        quality::silhouette(ctx, data, &labels, &*metric, size, &mut sampling::rng(seed))
     })
 }
 
@@ -49,13 +50,15 @@ fn draw_members<'py>(
 #[pyfunction]
 fn spreads<'py>(
     problem: Job<'py>,
-    centers: PyReadonlyArray2<f64>,
+    centers: &Bound<PyAny>,
     labels: PyReadonlyArray1<i32>,
 ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>, Vector<'py, i64>)> {
-    let (py, centers, metric) = (problem.py(), problem.centers(&centers)?, problem.metric()?);
+    let (py, metric) = (problem.py(), problem.metric()?);
+    let centers = problem.centers_under(Some(&*metric), centers)?;
     let labels = to_labels(&labels, problem.dataset.get().shape.0, centers.len())?;
-    let spreads = problem
-        .run_sparse_too(|ctx, data| quality::spreads(ctx, data, &centers, &labels, metric))?;
+    let spreads = problem.run_under(Some(&*metric), |ctx, data| {
+        quality::spreads(ctx, data, &centers, &labels, &*metric)
+    })?;
     Ok((
         PyArray1::from_iter(py, spreads.iter().map(|spread| spread.distances)),
         PyArray1::from_iter(py, spreads.iter().map(|spread| spread.squares)),

@@ -56,7 +56,7 @@ impl<'a> Data<'a> {
     }
 
     /// CSR rows, whose columns must be in range and rise within each row. Only k-means, its
-    /// seeding, and the Euclidean and cosine `CenterDistances` accept them.
+    /// seeding, and the Euclidean and cosine metrics accept them.
     pub fn csr(values: Values<'a>, starts: &'a [usize], columns: &'a [i32], dims: usize) -> Self {
         Self { rows: starts.len() - 1, sparse: Some((starts, columns)), ..Self::new(values, dims) }
     }

@@ -9,15 +9,16 @@ mod search;
 mod state;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use rand::RngExt;
 
 use self::search::{Reach, Search};
 use self::state::State;
 use crate::kmeans::lloyd::Fit;
-use crate::metric::CenterDistances;
 use crate::metric::pairwise::PairwiseDistances;
 use crate::partition::Objective;
+use crate::quality::spreads;
 use crate::runtime::error::require;
 use crate::{Context, Data, Effort, Matrix, Metric, Partition, Result, Rng};
 
@@ -53,26 +54,25 @@ impl Limits {
 pub fn kmedoids(
     ctx: &Context,
     data: &Data,
-    metric: Metric,
+    metric: &Arc<dyn Metric>,
     start: Matrix,
     limits: Limits,
     rng: &mut Rng,
 ) -> Result<(Vec<usize>, Fit)> {
     require(u32::try_from(data.len()).is_ok(), || "k-medoids takes fewer than 2^32 rows".into())?;
-    require(metric != Metric::Precomputed || data.len() == data.dims(), || {
-        "a precomputed distance matrix must be square".into()
-    })?;
     let assign = |rows: &[usize]| {
-        let centers = data.gather(rows.iter().copied());
-        Partition::assign(ctx, data, centers, Objective::Distances(metric))
+        let centers = metric.centers_at(data, rows.iter().copied());
+        Partition::assign(ctx, data, centers, Objective::Distances(metric.clone()))
     };
     let mut rows = nearest_rows(ctx, data, metric, start)?;
     let (mut iterations, mut converged, mut resolved) = (0, true, false);
-    if metric != Metric::Precomputed && data.len() > FEW_ROWS {
-        let space = PairwiseDistances::narrow(ctx, data, metric, None)?;
+    if data.len() > FEW_ROWS
+        && let Some(space) = PairwiseDistances::rounded(ctx, data, &**metric, None)?
+    {
         let state;
         (state, iterations, converged) = improve(ctx, &space, &rows, limits, rng)?;
-        resolved = space.resolves(state.clusters.iter().map(|c| (c.medoid, c.weight)), state.loss);
+        resolved =
+            space.is_precise(state.clusters.iter().map(|c| (c.medoid, c.weight)), state.loss);
         let found: Vec<usize> = state.clusters.iter().map(|c| c.medoid as usize).collect();
         if resolved || assign(&found)?.inertia() < assign(&rows)?.inertia() {
             rows = found;
@@ -81,7 +81,7 @@ pub fn kmedoids(
     let mut partition = assign(&rows)?;
     let unit = partition.inertia() / partition.sizes.iter().sum::<f64>();
     if !resolved && unit > 0.0 {
-        let space = PairwiseDistances::wide(ctx, data, metric, None, unit)?;
+        let space = PairwiseDistances::exact(ctx, data, &**metric, None, unit)?;
         let state;
         (state, iterations, converged) = improve(ctx, &space, &rows, limits, rng)?;
         rows = state.clusters.iter().map(|c| c.medoid as usize).collect();
@@ -146,26 +146,16 @@ fn search_sample(
 pub fn nearest_rows(
     ctx: &Context,
     data: &Data,
-    metric: Metric,
+    metric: &Arc<dyn Metric>,
     centers: Matrix,
 ) -> Result<Vec<usize>> {
     let k = centers.len();
     require(k <= data.len(), || format!("{k} medoids need as many rows, not {}", data.len()))?;
-    let partition = Partition::assign(ctx, data, centers, Objective::Distances(metric))?;
+    metric.check_shape(data)?;
+    let partition = Partition::assign(ctx, data, centers, Objective::Distances(metric.clone()))?;
     let Partition { centers, labels, .. } = partition.fill_empty(ctx, data)?;
-    let distances = CenterDistances::new(metric, data, &centers).own_distances(ctx, &labels)?;
-    let closest = |rows: &mut dyn Iterator<Item = usize>| {
-        let mut best: Vec<Option<usize>> = vec![None; k];
-        for row in rows {
-            let slot = &mut best[labels[row] as usize];
-            if slot.is_none_or(|held| distances[row] < distances[held]) {
-                *slot = Some(row);
-            }
-        }
-        best
-    };
-    let parts = ctx.map_rows(data.len(), 2, |mut rows| closest(&mut rows))?;
-    let best = closest(&mut parts.into_iter().flatten().flatten());
+    let spreads = spreads(ctx, data, &centers, &labels, &**metric)?;
+    let best: Vec<_> = spreads.iter().map(|spread| spread.nearest.map(|(_, row)| row)).collect();
     let taken: HashSet<usize> = best.iter().flatten().copied().collect();
     let mut unused = (0..data.len()).filter(|row| !taken.contains(row));
     Ok(best.into_iter().filter_map(|row| row.or_else(|| unused.next())).collect())

@@ -9,8 +9,8 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::state::{Member, State};
-use crate::Context;
-use crate::metric::pairwise::{BLOCK, LANES, Lanes, PairwiseDistances, Tile};
+use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances, Tile};
+use crate::{Context, Result};
 
 /// A row that might become a medoid, and the changes in loss that it was last found to bring.
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ pub fn score(
     (state, clusters): (&State, Range<usize>),
     tiles: &[Tile],
     candidates: &mut [Candidate],
-) -> usize {
+) -> Result<usize> {
     let first = clusters.start as u32;
     let blank = Totals {
         gain: [0.0; LANES],
@@ -62,35 +62,44 @@ pub fn score(
         home: [(f32::INFINITY, first, f32::INFINITY); LANES],
         other: [(f32::INFINITY, first); LANES],
     };
-    let (mut totals, mut gaps) = (vec![blank; tiles.len()], vec![Lanes::default(); tiles.len()]);
-    let (mut lines, mut positions) = ([Lanes::default(); BLOCK], [0; BLOCK]);
-    let (mut in_reach, mut work, mut checked) = (Vec::new(), 0, 0);
-    for label in clusters {
-        let cluster = &state.clusters[label];
+    let mut totals = vec![blank; tiles.len()];
+    let medoids: Vec<u32> = state.clusters[clusters.clone()].iter().map(|c| c.medoid).collect();
+    let mut to_medoids = vec![Lanes::default(); tiles.len() * medoids.len()];
+    space.measure(&medoids, tiles.iter().zip(to_medoids.chunks_mut(medoids.len())))?;
+    let (rows, step) = (space.block_rows(tiles.len()), space.block_tiles());
+    let (mut lines, mut positions) =
+        (vec![Lanes::default(); rows * step], Vec::with_capacity(rows));
+    let (factor, mut in_reach, mut work, mut checked) = (space.triangle_factor(), Vec::new(), 0, 0);
+    for (nth, cluster) in state.clusters[clusters].iter().enumerate() {
+        let to_medoid = |tile: usize| &to_medoids[tile * medoids.len() + nth];
         in_reach.clear();
-        for (index, tile) in tiles.iter().enumerate() {
-            space.measure(tile, &[cluster.medoid], &mut gaps[index..=index]);
-            let reach = cluster.reach * space.stretch();
-            let beyond = gaps[index].0.iter().all(|&gap| gap > reach);
-            totals[index].price = [if beyond { cluster.removal as f32 } else { 0.0 }; LANES];
-            in_reach.extend((!beyond).then_some(index));
+        for (tile, totals) in totals.iter_mut().enumerate() {
+            // Past this distance, no member is nearer to a candidate than to its second medoid.
+            let beyond = to_medoid(tile).0.iter().all(|&gap| gap > cluster.reach * factor);
+            totals.price = [if beyond { cluster.removal as f32 } else { 0.0 }; LANES];
+            in_reach.extend((!beyond).then_some(tile));
         }
         work += 4 * tiles.len();
-        for members in cluster.members.chunks(BLOCK).take_while(|_| !in_reach.is_empty()) {
-            positions.iter_mut().zip(members).for_each(|(slot, member)| *slot = member.position);
-            for &index in &in_reach {
-                space.measure(&tiles[index], &positions[..members.len()], &mut lines);
-                dispatch!(space.level(), simd => add_up(simd, members, &lines, &mut totals[index]));
-            }
-            work += in_reach.len() * members.len();
-            if (work - checked) * space.line_cost() > 1_000_000 {
-                checked = work;
-                if ctx.check().is_err() {
-                    return work;
+        for members in cluster.members.chunks(rows).take_while(|_| !in_reach.is_empty()) {
+            positions.clear();
+            positions.extend(members.iter().map(|member| member.position));
+            for group in in_reach.chunks(step) {
+                let chosen = group.iter().map(|&tile| &tiles[tile]);
+                space.measure(&positions, chosen.zip(lines.chunks_mut(rows)))?;
+                for (nth, &tile) in group.iter().enumerate() {
+                    let (lines, totals) = (&lines[nth * rows..], &mut totals[tile]);
+                    dispatch!(space.level(), simd => add_up(simd, members, lines, totals));
                 }
             }
+            work += in_reach.len() * members.len();
+            if (work - checked) * space.line_cost > 1_000_000 {
+                checked = work;
+                ctx.check()?;
+            }
         }
-        totals.iter_mut().zip(&gaps).for_each(|(totals, gaps)| totals.close(label as u32, gaps));
+        for (tile, totals) in totals.iter_mut().enumerate() {
+            totals.close(first + nth as u32, to_medoid(tile));
+        }
     }
     for (totals, candidates) in totals.iter().zip(candidates.chunks_mut(LANES)) {
         for (lane, candidate) in candidates.iter_mut().enumerate() {
@@ -100,7 +109,7 @@ pub fn score(
             *candidate = Candidate { home, other, added, at_home, away, ..*candidate };
         }
     }
-    work
+    Ok(work)
 }
 
 impl Totals {
@@ -135,41 +144,46 @@ fn add_up<S: Simd>(simd: S, members: &[Member], lines: &[Lanes], totals: &mut To
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Metric::{Cosine, Euclidean, Haversine, Manhattan};
-    use crate::Partition;
     use crate::data::sampling::rng;
-    use crate::partition::Objective;
+    use crate::metric::tests::{all_metrics, example};
     use crate::runtime::simd::available_levels;
-    use crate::testing::blobs;
 
     #[test]
     fn scores_are_the_true_changes_in_loss_on_every_instruction_set() {
-        let rows = blobs(&mut rng(0), 500, 2, 20, 85.0);
         let weights: Vec<f64> = (0..500).map(|row| f64::from(1 + row % 3)).collect();
-        let (data, medoids) = (rows.as_data().with_weights(Some(&weights)), Vec::from_iter(0..18));
-        for (_, level) in available_levels() {
-            let ctx = Context::new(1, None).with_level(level);
-            for metric in [Euclidean, Cosine, Manhattan, Haversine] {
-                let loss = |leaving: u32, joining: u32| {
-                    let kept = medoids.iter().map(|&m| if m == leaving { joining } else { m });
-                    let centers = rows.select(kept.map(|row| row as usize));
-                    let objective = Objective::Distances(metric);
-                    Partition::assign(&ctx, &data, centers, objective).unwrap().inertia()
-                };
-                let space = PairwiseDistances::narrow(&ctx, &data, metric, None).unwrap();
-                let state = State::assign(&ctx, &space, &medoids).unwrap();
-                // Rows of one cluster, so that far clusters are skipped.
-                let positions = (39..).step_by(20).take(LANES);
-                let mut found: Vec<_> = positions.clone().map(|at| Candidate::new(at, 0)).collect();
-                score(&ctx, &space, (&state, 0..18), &[space.tile(positions)], &mut found);
-                for candidate in found {
-                    let change =
-                        |leaving: u32| loss(leaving, candidate.position) / loss(0, 0) - 1.0;
-                    let others = (0..18).filter(|&cluster| cluster != candidate.home);
-                    let away = others.map(change).fold(f64::INFINITY, f64::min);
-                    let share = |change: f32| f64::from(change) / state.loss;
-                    assert!((share(candidate.at_home) - change(candidate.home)).abs() < 1e-5);
-                    assert!((share(candidate.away) - away).abs() < 1e-5);
+        for metric in all_metrics() {
+            let (rows, exact) = example(&*metric, &mut rng(0), (500, 3, 20));
+            let data = rows.as_data().with_weights(Some(&weights));
+            let loss = |leaving: u32, joining: u32| -> f64 {
+                let medoids = (0..18).map(|m| if m == leaving { joining } else { m } as usize);
+                let nearest = |row: &[f64]| medoids.clone().fold(f64::MAX, |d, m| d.min(row[m]));
+                exact.rows().zip(&weights).map(|(row, weight)| weight * nearest(row)).sum()
+            };
+            for (_, level) in available_levels() {
+                let ctx = Context::new(1, None).with_level(level);
+                let rounded = PairwiseDistances::rounded(&ctx, &data, &*metric, None).unwrap();
+                let exact = PairwiseDistances::exact(&ctx, &data, &*metric, None, 3.0).unwrap();
+                for space in rounded.into_iter().chain([exact]) {
+                    let state = State::assign(&ctx, &space, &Vec::from_iter(0..18)).unwrap();
+                    // Rows of one cluster, so that far clusters are skipped.
+                    let positions: Vec<u32> = (39..).step_by(20).take(LANES + 3).collect();
+                    let tiles: Vec<_> =
+                        positions.chunks(LANES).map(|at| space.tile(at.to_vec())).collect();
+                    let mut found: Vec<_> =
+                        positions.iter().map(|&at| Candidate::new(at, 0)).collect();
+                    score(&ctx, &space, (&state, 0..18), &tiles, &mut found).unwrap();
+                    for candidate in found {
+                        let change = |leaving| loss(leaving, candidate.position) / loss(0, 0) - 1.0;
+                        let others = (0..18).filter(|&cluster| cluster != candidate.home);
+                        let away = others.map(change).fold(f64::INFINITY, f64::min);
+                        let error =
+                            |found: f32, exact: f64| (f64::from(found) / state.loss - exact).abs();
+                        assert!(
+                            error(candidate.at_home, change(candidate.home)) < 1e-5,
+                            "{metric:?}"
+                        );
+                        assert!(error(candidate.away, away) < 1e-5, "{metric:?}");
+                    }
                 }
             }
         }

@@ -94,7 +94,7 @@ impl<'a> Search<'a> {
 
     /// How many pairs of a candidate and a row one heat may score.
     fn pairs(&self) -> usize {
-        self.budget / self.space.line_cost() * LANES
+        self.budget / self.space.line_cost * LANES
     }
 
     /// The most promising rows of each cluster, and whether all rows were scored on all rows.
@@ -137,12 +137,12 @@ impl<'a> Search<'a> {
         }
         let candidates = fields.concat();
         let stored = candidates.len().div_ceil(LANES) <= space.storable_tiles();
-        let cost = 4 * candidates.len() * space.line_cost();
+        let cost = 4 * candidates.len() * space.line_cost;
         let mut tiles = ctx.map(candidates.chunks(LANES), cost, |part| tile_of(space, part))?;
         if stored {
             let members = state.clusters.iter().flat_map(|cluster| &cluster.members);
             space.store(ctx, &mut tiles, &members.map(|m| m.position).collect::<Vec<_>>())?;
-            self.spent += tiles.len() * n * space.line_cost();
+            self.spent += tiles.len() * n * space.line_cost;
         }
         Ok((Pool { candidates, tiles, stored }, exhaustive))
     }
@@ -156,10 +156,11 @@ impl<'a> Search<'a> {
         finalists: usize,
     ) -> Result<()> {
         let (ctx, space, k) = (self.ctx, self.space, fields.len());
-        let cost = space.len() * space.len().min(256) / LANES * space.line_cost();
+        let cost = space.len() * space.len().min(256) / LANES * space.line_cost;
         let open = fields.iter_mut().enumerate().filter(|(_, field)| field.len() > finalists);
+        let step = space.block_tiles().max(TILES_A_TASK);
         let tasks = open.flat_map(|(home, field)| {
-            field.chunks_mut(TILES_A_TASK * LANES).map(move |candidates| (home, candidates))
+            field.chunks_mut(step * LANES).map(move |candidates| (home, candidates))
         });
         let lines = ctx.map(tasks, cost, |(home, candidates)| {
             let tiles: Vec<Tile> =
@@ -167,30 +168,30 @@ impl<'a> Search<'a> {
             let clusters = if reach == Reach::Home { home..home + 1 } else { 0..k };
             score(ctx, space, (judges, clusters), &tiles, candidates)
         })?;
-        self.spent += lines.iter().sum::<usize>() * space.line_cost();
+        self.spent += lines.into_iter().sum::<Result<usize>>()? * space.line_cost;
         Ok(())
     }
 
     fn score_pool(&mut self, state: &State, pool: &mut Pool) -> Result<()> {
         let (ctx, space, k) = (self.ctx, self.space, state.clusters.len());
-        let line_cost = if pool.stored { 3 } else { space.line_cost() };
-        let step = (pool.tiles.len() / 8).clamp(1, 2 * TILES_A_TASK);
+        let line_cost = if pool.stored { 3 } else { space.line_cost };
+        let step = (pool.tiles.len() / 8).clamp(1, 2 * TILES_A_TASK).max(space.block_tiles());
         let tasks = pool.tiles.chunks(step).zip(pool.candidates.chunks_mut(step * LANES));
         let lines =
             ctx.map(tasks, pool.tiles.len() * space.len() * line_cost, |(tiles, part)| {
                 score(ctx, space, (state, 0..k), tiles, part)
             })?;
-        self.spent += lines.iter().sum::<usize>() * line_cost;
+        self.spent += lines.into_iter().sum::<Result<usize>>()? * line_cost;
         Ok(())
     }
 
     fn swapped(&mut self, state: &State, pool: &Pool, swaps: &[Swap]) -> Result<State> {
         let mut medoids = state.medoids();
         swaps.iter().for_each(|&(_, cluster, position)| medoids[cluster] = position);
-        let line_cost = if pool.stored { LANES } else { self.space.line_cost() };
+        let line_cost = if pool.stored { LANES } else { self.space.line_cost };
         self.spent += self.space.len() * (20 + medoids.len().div_ceil(LANES) * line_cost);
         let tile = |medoids: &[u32]| {
-            let recalled = pool.stored.then(|| Tile::recall(&pool.tiles, medoids)).flatten();
+            let recalled = pool.stored.then(|| Tile::from_stored(&pool.tiles, medoids)).flatten();
             recalled.unwrap_or_else(|| self.space.tile(medoids.iter().copied()))
         };
         State::from_tiles(
@@ -256,7 +257,7 @@ impl<'a> Search<'a> {
                 swaps.push((elsewhere.0, elsewhere.1, candidate.position));
                 touched[elsewhere.1] = true;
                 // Two close medoids each look useless because of the other.
-                touched[self.neighbour(&medoids, elsewhere.1)] = true;
+                touched[self.neighbour(&medoids, elsewhere.1)?] = true;
             } else if candidate.at_home < 0.0 {
                 swaps.push((candidate.at_home, home, candidate.position));
             }
@@ -265,11 +266,11 @@ impl<'a> Search<'a> {
     }
 
     /// The cluster whose medoid is nearest to that of `cluster`.
-    fn neighbour(&self, medoids: &[u32], cluster: usize) -> usize {
+    fn neighbour(&self, medoids: &[u32], cluster: usize) -> Result<usize> {
         let mut gaps = vec![Lanes::default(); medoids.len()];
-        self.space.measure(&self.space.tile([medoids[cluster]]), medoids, &mut gaps);
+        self.space.measure(medoids, [(&self.space.tile([medoids[cluster]]), &mut gaps[..])])?;
         let others = (0..medoids.len()).filter(|&other| other != cluster);
-        others.min_by(|&a, &b| gaps[a].0[0].total_cmp(&gaps[b].0[0])).unwrap_or(cluster)
+        Ok(others.min_by(|&a, &b| gaps[a].0[0].total_cmp(&gaps[b].0[0])).unwrap_or(cluster))
     }
 
     /// Forces swaps that cost little, lets the other medoids adapt, and keeps what turns out better.

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 use rand::RngExt;
 
 use crate::data::sampling::rng;
-use crate::metric::pairwise::{BLOCK, LANES, Lanes, PairwiseDistances, Tile};
+use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances, Tile};
 use crate::{Context, Result};
 
 #[derive(Clone, Copy)]
@@ -88,18 +88,18 @@ impl State {
         tiles: &[Tile],
     ) -> Result<Self> {
         let k = medoids.len();
-        let parts = ctx.map_rows(space.len(), 10 + tiles.len() * space.line_cost(), |rows| {
+        let parts = ctx.map_rows(space.len(), 10 + tiles.len() * space.line_cost, |rows| {
             let positions: Vec<u32> = rows.map(|position| position as u32).collect();
             let mut found = Vec::with_capacity(positions.len());
-            let mut lines = vec![Lanes::default(); BLOCK * tiles.len()];
-            for block in positions.chunks(BLOCK) {
-                for (tile, lines) in tiles.iter().zip(lines.chunks_exact_mut(BLOCK)) {
-                    space.measure(tile, block, lines);
-                }
+            let rows = space.block_rows(tiles.len());
+            let mut lines = vec![Lanes::default(); rows * tiles.len()];
+            for block in positions.chunks(rows) {
+                space.measure(block, tiles.iter().zip(lines.chunks_mut(block.len())))?;
                 dispatch!(space.level(), simd => nearest_two(simd, space, k, block, &lines, &mut found));
             }
-            by_label(&found, k)
+            Ok(by_label(&found, k))
         })?;
+        let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
         let clusters =
             ctx.map(medoids.iter().enumerate(), 4 * space.len(), |(label, &medoid)| {
                 let runs = parts.iter().map(|(members, starts)| {
@@ -166,7 +166,7 @@ fn nearest_two<S: Simd>(
     for (at, &position) in block.iter().enumerate() {
         let (mut best, mut second, mut tiles) = (far, far, f32x16::splat(simd, 0.0));
         for tile in 0..k.div_ceil(LANES) {
-            let line = f32x16::load_array_ref(simd, &lines[tile * BLOCK + at].0);
+            let line = f32x16::load_array_ref(simd, &lines[tile * block.len() + at].0);
             let line = lanes.simd_lt((k - tile * LANES) as i32 as f32).select(line, far);
             tiles = line.simd_lt(best).select(f32x16::splat(simd, tile as i32 as f32), tiles);
             second = second.min(best.max(line));

@@ -2,7 +2,8 @@
 
 use rand::RngExt;
 
-use super::{Metric, copy_point};
+use super::formula::Formula;
+use super::haversine::Haversine;
 use crate::data::sampling::locate;
 use crate::math::dot;
 use crate::runtime::context::chunk_rows;
@@ -16,7 +17,7 @@ pub fn unit_vectors(ctx: &Context, places: &Data) -> Result<Matrix> {
     let mut vectors = Matrix::zeros(places.len(), 3);
     ctx.fill_rows(vectors.values_mut(), 3, 40, |rows, vectors| {
         for (row, vector) in rows.zip(vectors.chunks_exact_mut(3)) {
-            copy_point(Metric::Haversine, places, row, vector);
+            Haversine.copy_point(places, row, vector);
         }
     })?;
     Ok(vectors)
@@ -31,7 +32,7 @@ pub fn landmarks(ctx: &Context, matrix: &Data, count: usize, rng: &mut Rng) -> R
         gaps[last] = 0.0;
         let totals = ctx.fill_rows(&mut gaps, 1, ENTRY_COST, |rows, gaps| {
             for (row, gap) in rows.zip(&mut *gaps) {
-                *gap = matrix.entry(row, last).clamp(0.0, *gap);
+                *gap = matrix.entry(row, last).max(0.0).min(*gap);
             }
             gaps.iter().sum::<f64>()
         })?;

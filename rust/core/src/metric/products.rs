@@ -8,7 +8,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::panel::Line;
+use super::formula::Line;
 use crate::kernels::{BoundedDistances, Normalization, Squares, set_bits};
 use crate::math::squared_norm;
 use crate::runtime::simd::TILE_ROWS;
@@ -73,7 +73,7 @@ pub fn all_squares<T: Output>(
 
 /// Writes the cosine distances of `f32` rows, as precise as the rows are. Those so small that this
 /// would leave few digits are measured again.
-pub fn narrow_cosines<T: Output>(
+pub fn f32_cosines<T: Output>(
     ctx: &Context,
     data: &Data,
     centers: &Matrix,
@@ -81,12 +81,12 @@ pub fn narrow_cosines<T: Output>(
 ) -> Result<()> {
     const SMALL: f32 = 0.02;
     let (k, normalization) = (centers.len(), Normalization::unit(data.dims()));
-    let screen = BoundedDistances::new(ctx.level(), &normalization, centers);
+    let bounded = BoundedDistances::new(ctx.level(), &normalization, centers);
     let offsets: [u32; TILE_ROWS] = std::array::from_fn(|offset| offset as u32);
     ctx.fill_rows(output, k, BoundedDistances::row_cost(data.dims(), k), |rows, output| {
         let mut squares = Squares::default();
         for (base, output) in rows.step_by(TILE_ROWS).zip(output.chunks_mut(TILE_ROWS * k)) {
-            screen.squares(data, base, &offsets[..output.len() / k], &mut squares);
+            bounded.squares(data, base, &offsets[..output.len() / k], &mut squares);
             for (at, output) in output.chunks_exact_mut(k).enumerate() {
                 for (center, (slot, square)) in output.iter_mut().zip(squares.from(at)).enumerate()
                 {

@@ -1,7 +1,6 @@
 //! How each cluster's rows lie around its centre.
 
-use crate::math::squared_norm;
-use crate::metric::CenterDistances;
+use crate::partition::Costs;
 use crate::{Context, Data, Matrix, Metric, Result};
 
 /// The rows of one cluster, as seen from its centre.
@@ -33,33 +32,23 @@ pub fn spreads(
     data: &Data,
     centers: &Matrix,
     labels: &[u32],
-    metric: Metric,
+    metric: &dyn Metric,
 ) -> Result<Vec<Spread>> {
-    let ruler = CenterDistances::new(metric, data, centers);
-    let norms: Vec<f64> = centers.rows().map(squared_norm).collect();
+    let costs = Costs::new(ctx, data, (centers, labels, Some(metric)))?;
     let parts = ctx.map_rows(data.len(), 4 + 2 * data.row_cost(), |rows| {
-        let (mut spreads, mut values) =
-            (vec![Spread::EMPTY; centers.len()], vec![0.0; data.dims()]);
-        for row in rows.filter(|&row| data.weight(row) > 0.0) {
-            let label = labels[row] as usize;
-            let square = || data.squared_distance_given(row, centers.row(label), norms[label]);
-            let distance = match metric {
-                Metric::Euclidean => square().sqrt(),
-                Metric::Cosine => square() / 2.0,
-                _ => {
-                    data.copy_row(row, &mut values);
-                    ruler.distance(&values, label)
-                }
-            };
-            let distances = data.weight(row) * distance;
-            let (squares, nearest) = (distances * distance, Some((distance, row)));
-            spreads[label].add(Spread { distances, squares, nearest });
-        }
-        spreads
+        let mut spreads = vec![Spread::EMPTY; centers.len()];
+        costs.for_each(rows, |row, distance| {
+            if data.weight(row) > 0.0 {
+                let distances = data.weight(row) * distance;
+                let (squares, nearest) = (distances * distance, Some((distance, row)));
+                spreads[labels[row] as usize].add(Spread { distances, squares, nearest });
+            }
+        })?;
+        Ok(spreads)
     })?;
     let mut spreads = vec![Spread::EMPTY; centers.len()];
     for part in parts {
-        spreads.iter_mut().zip(part).for_each(|(spread, later)| spread.add(later));
+        spreads.iter_mut().zip(part?).for_each(|(spread, later)| spread.add(later));
     }
     Ok(spreads)
 }
@@ -73,7 +62,8 @@ mod tests {
         let points = Matrix::new(vec![0.0, 3.0, -1.0, 1.0], 1);
         let data = points.as_data().with_weights(Some(&[0.0, 2.0, 1.0, 1.0]));
         let (ctx, centers) = (Context::new(1, None), Matrix::new(vec![0.0, 9.0], 1));
-        let found = spreads(&ctx, &data, &centers, &[0; 4], Metric::Euclidean).unwrap();
+        let metric = crate::metric::by_name("euclidean").unwrap();
+        let found = spreads(&ctx, &data, &centers, &[0; 4], &*metric).unwrap();
         let expected = Spread { distances: 8.0, squares: 20.0, nearest: Some((1.0, 2)) };
         assert_eq!(found, [expected, Spread::EMPTY]);
     }

@@ -1,41 +1,47 @@
-//! What can go wrong.
+//! What can go wrong. Errors hold fields, and the bindings put them into words.
 
 /// The result of any fallible operation in this crate.
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// The most memory that an option may ask for. Larger requests are refused before any work.
-const MEMORY_LIMIT: f64 = (4u64 << 30) as f64;
+const MAX_GIBIBYTES: f64 = 4.0;
 
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Error {
-    #[error("the run was cancelled")]
+    /// The watcher or a callback ended the run, and knows why.
     Cancelled,
-    #[error("X holds {value} at row {row}, column {column}; every value must be finite")]
-    NotFinite { row: usize, column: usize, value: f64 },
-    #[error(
-        "X holds {value:e} at row {row}, column {column}, outside the supported range of \
-         -1e140 to 1e140; rescale the data"
-    )]
-    TooLarge { row: usize, column: usize, value: f64 },
-    #[error(
-        "the rows of X differ by less than 1e-140, below the range in which squared distances \
-         can be held; rescale the data"
-    )]
+    NotFinite {
+        row: usize,
+        column: usize,
+        value: f64,
+    },
+    /// A value is too large to square.
+    TooLarge {
+        row: usize,
+        column: usize,
+        value: f64,
+    },
+    /// The rows differ by so little that their squared distances would vanish.
     TooSmall,
-    #[error("row {0} of X is all zeros, so it has no direction for the cosine metric")]
+    /// This row has no direction.
     ZeroRow(usize),
-    #[error("{what} would need about {gigabytes:.3e} GiB of memory; the limit is 4 GiB")]
-    TooMuchMemory { what: String, gigabytes: f64 },
-    #[error("{0}")]
+    /// An option asks for more than `MAX_GIBIBYTES`.
+    TooMuchMemory {
+        what: String,
+        gibibytes: f64,
+    },
+    /// The system refused an allocation.
+    OutOfMemory,
     Invalid(String),
 }
 
-/// Refuses an allocation of `bytes` on behalf of `what` when it is past `MEMORY_LIMIT`.
+/// Refuses an allocation of `bytes` on behalf of `what` when it is past `MAX_GIBIBYTES`.
 pub fn check_memory(what: &str, bytes: f64) -> Result<()> {
-    if bytes <= MEMORY_LIMIT {
+    let gibibytes = bytes / (1u64 << 30) as f64;
+    if gibibytes <= MAX_GIBIBYTES {
         return Ok(());
     }
-    Err(Error::TooMuchMemory { what: what.to_owned(), gigabytes: bytes / (1u64 << 30) as f64 })
+    Err(Error::TooMuchMemory { what: what.to_owned(), gibibytes })
 }
 
 /// Fails with [`Error::Invalid`] unless `condition` holds.

@@ -12,7 +12,7 @@ use qframe_core::kmeans::search;
 use qframe_core::{Context, Error, Matrix, Result};
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix, row_major, to_labels};
-use crate::detach::to_python;
+use crate::errors::to_python;
 use crate::job::Job;
 use crate::partition::Partition;
 

@@ -212,7 +212,7 @@ impl<'a> BoundedDistances<'a> {
                 );
                 let length = crate::math::squared_distance(center, normalization.origin());
                 let length = (length * normalization.scale() * normalization.scale()) as f32;
-                if length >= TOO_FAR {
+                if length >= TOO_FAR || length.is_nan() {
                     rounding.absolute = f32::INFINITY;
                 }
                 length
@@ -304,6 +304,14 @@ fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
 
 type Rows<'a> = (&'a Data<'a>, usize, &'a [u32]);
 
+/// Tagged squares are compared as integers. A tagged zero is a subnormal float, so a float minimum
+/// would drop its tag in a process that flushes subnormals. Only the order among negative squares
+/// differs, and a row with two of those is ambiguous anyway.
+#[inline(always)]
+fn ordinal<S: Simd>(tagged: S::f32s) -> S::i32s {
+    tagged.bitcast()
+}
+
 #[simd]
 fn scan<S: Simd, const FEW: bool>(
     simd: S,
@@ -334,7 +342,7 @@ fn scan<S: Simd, const FEW: bool>(
                         let tagged =
                             S::f32s::from_bits(squares[half].to_bits() & value_bits | slot);
                         second[half] = second[half].min(best[half].max(tagged));
-                        best[half] = best[half].min(tagged);
+                        best[half] = ordinal::<S>(best[half]).min(ordinal::<S>(tagged)).bitcast();
                     }
                     slot += 1;
                 }
@@ -343,7 +351,7 @@ fn scan<S: Simd, const FEW: bool>(
                 let at = nth * output.stride + (2 * index + half) * width;
                 let lower = rounding.below(best[half], slack[half]);
                 lower.store_slice(&mut output.lower[at..at + width]);
-                let better = best[half].simd_lt(top[half]);
+                let better = ordinal::<S>(best[half]).simd_lt(ordinal::<S>(top[half]));
                 rest[half] = rest[half].min(second[half]).min(top[half].max(best[half]));
                 next[half] = better.select(second[half], next[half]);
                 top[half] = better.select(best[half], top[half]);

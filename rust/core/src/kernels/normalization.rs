@@ -66,7 +66,7 @@ impl Normalization {
     pub fn length_above(&self, squared: f64) -> f32 {
         match squared {
             0.0 => 0.0,
-            _ => ((squared.sqrt() * self.scale) as f32).next_up(),
+            _ => ((squared.sqrt() * self.scale) as f32).next_up().max(f32::MIN_POSITIVE),
         }
     }
 

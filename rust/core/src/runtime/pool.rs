@@ -4,12 +4,14 @@
 //! child), and concurrent callers never queue behind one another.
 
 use std::cell::RefCell;
+use std::hint::black_box;
 use std::rc::Rc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 struct Owned {
     process: u32,
+    float_mode: [bool; 2],
     pool: Rc<ThreadPool>,
 }
 
@@ -26,16 +28,26 @@ thread_local! {
     static POOL: RefCell<Option<Owned>> = const { RefCell::new(None) };
 }
 
-/// A pool of at least `workers` threads, or `None` when the system refuses to start them.
+/// Whether this thread reads subnormals as zero, and whether it flushes subnormal results. Loading
+/// a library linked with `-ffast-math` turns both on, and only threads started later inherit that.
+fn float_mode() -> [bool; 2] {
+    let normal = f32::MIN_POSITIVE;
+    [black_box(normal / 2.0) == 0.0, black_box(black_box(1.5 * normal) - normal).to_bits() == 0]
+}
+
+/// A pool of at least `workers` threads that compute as the caller does, or `None` when the system
+/// refuses to start them.
 pub fn with_at_least(workers: usize) -> Option<Rc<ThreadPool>> {
     POOL.with_borrow_mut(|slot| {
-        let process = std::process::id();
-        let fits =
-            |owned: &Owned| owned.process == process && owned.pool.current_num_threads() >= workers;
+        let (process, float_mode) = (std::process::id(), float_mode());
+        let fits = |owned: &Owned| {
+            (owned.process, owned.float_mode) == (process, float_mode)
+                && owned.pool.current_num_threads() >= workers
+        };
         if !slot.as_ref().is_some_and(fits) {
             let builder = ThreadPoolBuilder::new().thread_name(|index| format!("qframe-{index}"));
             let pool = Rc::new(builder.num_threads(workers).build().ok()?);
-            *slot = Some(Owned { process, pool });
+            *slot = Some(Owned { process, float_mode, pool });
         }
         slot.as_ref().map(|owned| Rc::clone(&owned.pool))
     })

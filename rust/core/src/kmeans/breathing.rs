@@ -43,7 +43,7 @@ pub fn breathe(
         let fit = attempt(ctx, data, breathe_out(ctx, data, &grown.partition, k)?, breaths.stop)?;
         cost += grown.cost + fit.cost + data.len() * BoundedDistances::row_cost(data.dims(), k);
         let gain = 1.0 - fit.partition.inertia() / best.partition.inertia();
-        if gain <= LEAST_GAIN {
+        if gain <= LEAST_GAIN || gain.is_nan() {
             depth -= depth.div_ceil(4);
         }
         current = fit.partition.clone();

@@ -94,3 +94,24 @@ fn seed(ctx: &Context, data: &Data, k: usize, rng: &mut Rng) -> Result<Matrix> {
     repeats.rows().cycle().take(k - centers.len()).for_each(|row| centers.push(row));
     Ok(centers)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::blobs;
+
+    /// Another thread can write into the rows after they were checked.
+    #[test]
+    fn rows_that_turn_nan_end_every_search() {
+        let (ctx, rng) = (Context::new(1, None), &mut sampling::rng(0));
+        for (len, dims, step) in [(300, 2, 1), (300, 9, 50), (300, 256, 999), (2500, 3, 7)] {
+            let mut rows = blobs(rng, len, dims, 4, 5.0);
+            let start = rows.select(0..5);
+            rows.values_mut().iter_mut().step_by(step).for_each(|value| *value = f64::NAN);
+            let data = rows.as_data();
+            assert!(search(&ctx, &data, 5, None, Effort::Balanced, rng).is_ok());
+            let unlimited = Breaths { depth: 3, stop: ROUGHLY, budget: usize::MAX };
+            assert!(breathe(&ctx, &data, start, unlimited, rng).is_ok());
+        }
+    }
+}

@@ -1,3 +1,4 @@
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -90,6 +91,47 @@ def test_auto_finds_the_topics_of_text_without_making_it_dense(metric, k):
     assert result.n_clusters == 8
     agreeing = sum(np.bincount(truth[result.labels == c]).max() for c in range(8))
     assert agreeing > 0.98 * len(truth)
+
+
+def with_far_rows(n_rows, n_far, layout):
+    """Three blobs and a few far rows, as CSR and as the dense columns that matter."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n_rows, 3)) + 10 * np.eye(3)[rng.integers(3, size=n_rows)]
+    far = rng.choice(n_rows, n_far, replace=False)
+    X[far] -= 1e4
+    if layout == "narrow":
+        return sparse.csr_array(X), X, far
+    # Faint entries in many more columns call for a projection.
+    n_columns, faint = (2**22, 0) if layout == "padded" else (5000, 1e-3)
+    places = (np.arange(n_rows), rng.integers(n_columns - 3, size=n_rows))
+    rest = sparse.csr_array((np.full(n_rows, faint), places), (n_rows, n_columns - 3))
+    rest.eliminate_zeros()
+    return sparse.hstack([rest, sparse.csr_array(X)], format="csr"), X, far
+
+
+@pytest.mark.parametrize(("k", "n_far"), [(4, 5), (None, 40)])
+@pytest.mark.parametrize(
+    ("layout", "metric", "weighted"),
+    [
+        *itertools.product(["narrow", "projected"], ["euclidean", "cosine"], [False, True]),
+        ("padded", "euclidean", False),
+    ],
+)
+def test_auto_keeps_a_small_far_group_as_in_dense_rows(layout, metric, weighted, k, n_far):
+    rows, X, far = with_far_rows(200_000, n_far, layout)
+    weights = 1e14 * (1 + np.arange(len(X)) % 5) if weighted else None
+    options = {"metric": metric, "sample_weight": weights, "refine": None}
+    dense = qframe.run(X, k, **options)
+    for seed in range(1 if layout == "padded" else 3):
+        ours = qframe.run(rows, k, random_state=seed, **options)
+        assert np.isin(ours.labels, ours.labels[far]).sum() == n_far
+        assert ours.inertia == pytest.approx(dense.inertia, rel=0.02)
+
+
+def test_the_projection_does_not_depend_on_threads():
+    X, _ = topics(12_000, 5000, 4, seed=0, length=20)
+    one, three = (qframe.run(X, 4, refine=None, n_threads=threads) for threads in (1, 3))
+    assert_array_equal(one.centers, three.centers)
 
 
 def test_an_all_zero_matrix_is_one_cluster():

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from qframe import Problem, Solution, _native, hookimpl, kernels, supports
-from qframe.typing import Floats
 
 _RUNNERS_UP = 3
 _SPARSE_SAMPLE = 10_000
-_MOST_AXES = 128
-_POWER_STEPS = 4
+_MAX_AXES = 128
 
 
 @supports(finds_k=True, sparse=True)
@@ -34,23 +32,16 @@ def auto(problem: Problem) -> Solution:
 
 
 def _on_dense_sample(problem: Problem) -> Solution:
-    """Cluster a few dense coordinates of some sparse rows, and take the means of the clusters."""
-    (n_rows, n_columns), k, weights = problem.shape, problem.n_clusters, problem.sample_weight
+    """Cluster dense coordinates of a coreset of sparse rows, and take the means of the clusters."""
+    k, sample = problem.n_clusters, problem
     size = max(_SPARSE_SAMPLE, 40 * (k or 0))
-    sample = problem
-    if n_rows > size:
-        # A row's weight is spent on its chance of being drawn.
-        chances = None if weights is None else weights / weights.sum()
-        rows, counts = np.unique(problem.rng.choice(n_rows, size, p=chances), return_counts=True)
-        weights = counts.astype(float)
+    if problem.shape[0] > size:
+        weights, rows = _native.coreset_rows(problem, size, problem.seed)
+        # Summed weights can pass the range that a problem accepts.
+        weights = np.maximum(weights / weights.max(), np.finfo(float).tiny)
         sample = problem.with_rows(problem.dataset.values[rows], weights)
         k = k and len(kernels.distinct_rows(sample, k))
-    if n_columns <= _MOST_AXES:
-        points, metric = kernels.take(sample, np.arange(sample.shape[0])), problem.metric
-    else:
-        axes = min(_MOST_AXES, 16 + (k or 48))
-        points, metric = _principal_coordinates(sample.X, axes, problem.rng), "euclidean"
-    dense = problem.with_rows(points, weights, metric).replace(n_clusters=k)
+    dense = _dense_coordinates(sample, min(_MAX_AXES, 16 + (k or 48))).replace(n_clusters=k)
     found = auto(dense)
     labels = kernels.nearest(dense, found.centers)
     # Lloyd's algorithm will move any centre that the sample left without rows.
@@ -58,23 +49,17 @@ def _on_dense_sample(problem: Problem) -> Solution:
     return Solution(kernels.means(sample, labels, kernels.take(problem, spare)), found.details)
 
 
-def _principal_coordinates(rows: Any, count: int, rng: np.random.Generator) -> Floats:
-    """The rows on their `count` leading principal axes, by randomized subspace iteration."""
-    rows = rows.astype(np.float64)
-    rows.data /= np.abs(rows.data).max(initial=np.finfo(float).tiny)
-
-    def times_gram(basis: Floats) -> Floats:
-        # Centring the factors instead of the rows keeps the rows sparse.
-        product: Floats = rows @ (rows.T @ (basis - basis.mean(axis=0)))
-        product -= product.mean(axis=0)
-        return product
-
-    basis = rng.standard_normal((rows.shape[0], min(count, *rows.shape)))
-    for _ in range(_POWER_STEPS):
-        basis = np.linalg.qr(times_gram(basis))[0]
-    variances, rotation = np.linalg.eigh(basis.T @ times_gram(basis))
-    coordinates: Floats = basis @ rotation * np.sqrt(np.maximum(variances, 0))
-    return coordinates
+def _dense_coordinates(problem: Problem, n_axes: int) -> Problem:
+    """Sparse rows on the columns that they use or, if those are many, on principal axes."""
+    rows: Any = problem.dataset.values
+    if rows.shape[1] > _MAX_AXES:
+        used = np.zeros(rows.shape[1], bool)
+        used[0] = used[rows.indices] = True
+        if np.count_nonzero(used) > _MAX_AXES:
+            points = _native.principal_coordinates(problem, n_axes, problem.seed)
+            return problem.with_rows(points, problem.sample_weight, "euclidean")
+        rows = rows[:, np.flatnonzero(used)]
+    return problem.with_rows(rows.toarray(), problem.sample_weight)
 
 
 @hookimpl

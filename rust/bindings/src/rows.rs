@@ -1,11 +1,15 @@
 //! Choosing, copying and rescaling a problem's rows.
 
+use std::num::NonZero;
+
 use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qframe_core::data::{checks, columns, sampling, selection};
-use qframe_core::kmeans::coreset;
+use qframe_core::kmeans::coreset as coresets;
+use qframe_core::math::Moments;
+use qframe_core::structure::axes;
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix, row_major, to_labels, to_matrix};
 use crate::job::Job;
@@ -59,9 +63,34 @@ fn draw_rows(problem: Job<'_>, count: usize, seed: u64) -> PyResult<Vector<'_, i
 }
 
 #[pyfunction]
+fn systematic_sample(problem: Job<'_>, count: u16) -> PyResult<Table<'_>> {
+    let rows = problem.run(|ctx, data| sampling::systematic_sample(ctx, data, count.into()))?;
+    from_matrix(problem.py(), rows)
+}
+
+#[pyfunction]
 fn moments(problem: Job<'_>) -> PyResult<(Vector<'_, f64>, Vector<'_, f64>)> {
     let (means, variances) = problem.run_sparse_too(columns::moments)?;
     Ok((PyArray1::from_vec(problem.py(), means), PyArray1::from_vec(problem.py(), variances)))
+}
+
+/// The weight, column means and column variances of all rows, from those of their parts.
+#[pyfunction]
+fn merge_moments<'py>(
+    py: Python<'py>,
+    parts: Vec<(f64, PyReadonlyArray1<f64>, PyReadonlyArray1<f64>)>,
+) -> PyResult<(f64, Vector<'py, f64>, Vector<'py, f64>)> {
+    let total: f64 = parts.iter().map(|part| part.0).sum();
+    let dims = parts.first().map_or(0, |part| part.1.len());
+    if total <= 0.0 || parts.iter().any(|part| [part.1.len(), part.2.len()] != [dims; 2]) {
+        return Err(PyValueError::new_err("expected parts with equal columns and some weight"));
+    }
+    let columns = parts.iter().map(|&(weight, ref means, ref variances)| {
+        let column = |(&mean, variance)| Moments { weight, mean, scatter: weight * variance };
+        means.as_array().iter().zip(variances.as_array()).map(column).collect()
+    });
+    let (means, variances) = Moments::merge_columns(dims, columns.collect());
+    Ok((total, PyArray1::from_vec(py, means), PyArray1::from_vec(py, variances)))
 }
 
 /// Writes `(row - shift) / scale` for every row into `output`.
@@ -88,16 +117,38 @@ fn rescale(
 }
 
 #[pyfunction]
-fn summarize(
+fn coreset(
     problem: Job<'_>,
     size: usize,
     condense: bool,
     seed: u64,
 ) -> PyResult<(Table<'_>, Vector<'_, f64>, Vector<'_, i64>)> {
-    let (py, method) = (problem.py(), if condense { coreset::condense } else { coreset::sample });
-    let summary = problem.run(|ctx, data| method(ctx, data, size, &mut sampling::rng(seed)))?;
-    let weights = PyArray1::from_vec(py, summary.weights);
-    Ok((from_matrix(py, summary.points)?, weights, from_indices(py, summary.rows)))
+    let (py, method) = (problem.py(), if condense { coresets::condense } else { coresets::sample });
+    let coreset = problem.run(|ctx, data| method(ctx, data, size, &mut sampling::rng(seed)))?;
+    let weights = PyArray1::from_vec(py, coreset.weights);
+    Ok((from_matrix(py, coreset.points)?, weights, from_indices(py, coreset.rows)))
+}
+
+/// The weights and rows of a sampled [`coreset`], which may be sparse.
+#[pyfunction]
+fn coreset_rows(
+    problem: Job<'_>,
+    size: usize,
+    seed: u64,
+) -> PyResult<(Vector<'_, f64>, Vector<'_, i64>)> {
+    let (rows, weights) = problem.run_sparse_too(|ctx, data| {
+        coresets::sample_rows(ctx, data, size, &mut sampling::rng(seed))
+    })?;
+    Ok((PyArray1::from_vec(problem.py(), weights), from_indices(problem.py(), rows)))
+}
+
+/// Dense coordinates of a few sparse rows, on `count` leading axes.
+#[pyfunction]
+fn principal_coordinates(problem: Job<'_>, count: NonZero<u8>, seed: u64) -> PyResult<Table<'_>> {
+    let (count, rng) = (count.get().into(), &mut sampling::rng(seed));
+    let points =
+        problem.run_sparse_too(|ctx, data| axes::sparse_coordinates(ctx, data, count, rng))?;
+    from_matrix(problem.py(), points)
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
@@ -108,5 +159,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(draw_rows, module)?)?;
     module.add_function(wrap_pyfunction!(moments, module)?)?;
     module.add_function(wrap_pyfunction!(rescale, module)?)?;
-    module.add_function(wrap_pyfunction!(summarize, module)?)
+    module.add_function(wrap_pyfunction!(merge_moments, module)?)?;
+    module.add_function(wrap_pyfunction!(systematic_sample, module)?)?;
+    module.add_function(wrap_pyfunction!(principal_coordinates, module)?)?;
+    module.add_function(wrap_pyfunction!(coreset_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(coreset, module)?)
 }

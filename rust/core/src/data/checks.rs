@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
+use crate::math::{MIN_NORM, direction_norm};
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Error, Result, Values};
 
 /// Squared distances between values in this range, and their sums, fit an `f64`.
 pub const LARGEST: f64 = 1e140;
-const SMALLEST: f64 = 1e-140;
 
 /// Fails on the first value that is not finite, or too large to square.
 pub fn check_values(ctx: &Context, data: &Data) -> Result<()> {
@@ -43,9 +43,9 @@ pub fn inverse_norms(ctx: &Context, data: &Data) -> Result<Vec<f64>> {
     let mut inverses = vec![0.0; data.len()];
     let zeros = ctx.fill_rows(&mut inverses, 1, data.row_cost(), |rows, inverses| {
         rows.zip(inverses).find_map(|(row, inverse)| {
-            let norm = data.squared_distance_given(row, &origin, 0.0).sqrt();
-            *inverse = norm.recip();
-            (norm < SMALLEST).then_some(row)
+            let norm = direction_norm(data.squared_distance_given(row, &origin, 0.0));
+            *inverse = norm.map_or(0.0, f64::recip);
+            norm.is_none().then_some(row)
         })
     })?;
     zeros.into_iter().flatten().next().map_or(Ok(inverses), |row| Err(Error::ZeroRow(row)))
@@ -68,7 +68,7 @@ pub fn distinct_rows(ctx: &Context, data: &Data, enough: usize) -> Result<Vec<us
         rows = distinct(&mut parts.into_iter().flatten());
     }
     let first = data.gather([0]);
-    let apart = |row: usize| data.squared_distance(row, first.row(0)) >= SMALLEST * SMALLEST;
+    let apart = |row: usize| data.squared_distance(row, first.row(0)) >= MIN_NORM * MIN_NORM;
     if rows.len() > 1
         && !apart(rows[1])
         && !ctx.map_rows(data.len(), data.row_cost(), |mut rows| rows.any(apart))?.contains(&true)

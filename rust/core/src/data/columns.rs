@@ -1,5 +1,7 @@
 //! Statistics of each column, and changes of units.
 
+use crate::math::Moments;
+use crate::runtime::context::chunk_rows;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Result};
 
@@ -30,10 +32,12 @@ pub fn extremes(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
 
 /// The weighted mean and variance of each column.
 pub fn moments(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
-    let dims = data.dims();
-    let parts = ctx.map_rows(data.len(), 2 * data.row_cost(), |rows| {
-        // Measured from one of the chunk's rows, a large offset costs no precision.
-        let anchor = if data.is_sparse() {
+    let (dims, row_cost) = (data.dims(), 2 * data.row_cost());
+    // Each chunk's result is dense, so a chunk of sparse rows must hold more entries than columns.
+    let chunk = chunk_rows(data.len(), row_cost).max(8 * dims / row_cost);
+    let parts = ctx.map((0..data.len()).step_by(chunk), data.len() * row_cost, |start| {
+        let rows = start..data.len().min(start + chunk);
+        let origin = if data.is_sparse() {
             vec![0.0; dims]
         } else {
             data.gather([rows.start]).into_values()
@@ -42,8 +46,8 @@ pub fn moments(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
         vectorized(
             #[inline(always)]
             || {
-                let (sums, squares, anchor) =
-                    (&mut sums[..dims], &mut squares[..dims], &anchor[..dims]);
+                let (sums, squares, origin) =
+                    (&mut sums[..dims], &mut squares[..dims], &origin[..dims]);
                 for row in rows {
                     let weight = data.weight(row);
                     total += weight;
@@ -51,7 +55,7 @@ pub fn moments(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
                         row,
                         #[inline(always)]
                         |column, value| {
-                            let offset = value - anchor[column];
+                            let offset = value - origin[column];
                             sums[column] += weight * offset;
                             squares[column] += weight * offset * offset;
                         },
@@ -59,21 +63,9 @@ pub fn moments(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
                 }
             },
         );
-        let column =
-            |j: usize| (anchor[j] + sums[j] / total, squares[j] - sums[j] / total * sums[j]);
-        (total, (0..dims).map(column).collect::<Vec<_>>())
+        (0..dims).map(|j| Moments::from_sums(total, origin[j], sums[j], squares[j])).collect()
     })?;
-    let (mut means, mut scatter, mut total) = (vec![0.0; dims], vec![0.0; dims], 0.0);
-    for (weight, columns) in parts {
-        let share = weight / (total + weight);
-        for (j, (mean, own_scatter)) in columns.into_iter().enumerate() {
-            let gap = mean - means[j];
-            scatter[j] += own_scatter.max(0.0) + gap * gap * total * share;
-            means[j] += gap * share;
-        }
-        total += weight;
-    }
-    Ok((means, scatter.iter().map(|scatter| scatter / total).collect()))
+    Ok(Moments::merge_columns(dims, parts))
 }
 
 /// Writes `(row - shift) / scale` for every row.

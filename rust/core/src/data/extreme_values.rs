@@ -1,154 +1,125 @@
-//! Finds the bulk of a column: its cells without a few that lie far from all the rest.
+//! Measures a column without its extreme values: a few that lie far from all the rest.
 //!
-//! Cells are sorted into shells around a pivot inside the bulk. Any gap wide enough to count falls
-//! between two shells, so the outcome depends neither on the pivot nor on how the rows were split.
+//! Values are counted into log-spaced bins around a pivot among the inliers. Any gap wide enough to
+//! count falls between two bins, so neither the pivot nor the split of the rows affects the outcome.
 
-use crate::data::sampling::locate;
-use crate::runtime::context::chunks;
-use crate::{Context, Data, Matrix, Result};
+use crate::math::Moments;
+use crate::{Context, Data, Result};
 
-/// A cell that is left out is at least this many times as far from the bulk's mean as any within.
-pub const GAP: f64 = 20.0;
-/// The greatest share of the weight that is left out: one row in twenty, with room for rounding.
-const MOST_LEFT_OUT: f64 = 0.05 + 1e-9;
-/// The bulk's cells off the pivot outweigh those left out this many times. Otherwise a column of
-/// mostly zeros could lose its amounts to one that happens to be tiny.
-const LEAST_VARIED: f64 = 4.0;
-/// No cell is put more standard deviations out than this, so that scaled rows stay in range.
-const FARTHEST: f64 = 1e100;
-/// A shell spans a factor of 2³ in distance, which is less than `(GAP - 1) / 2`.
-const OCTAVES: usize = 3;
-const RANKS: usize = 2 * (2 + 2048 / OCTAVES);
+/// An extreme value is at least this many times as far from the inliers' mean as any inlier.
+pub const EXTREME_GAP: f64 = 20.0;
+/// The greatest share of the weight that is extreme: one row in twenty, with room for rounding.
+const MAX_EXTREME_SHARE: f64 = 0.05 + 1e-9;
+/// The inliers that differ from the pivot outweigh the extreme values this many times. Otherwise a
+/// column of mostly zeros and one tiny amount would have all its other amounts called extreme.
+const MIN_INLIER_RATIO: f64 = 4.0;
+/// No value is put more standard deviations out than this, so that scaled rows stay in range.
+const MAX_Z_SCORE: f64 = 1e100;
+/// A bin spans a factor of 2³ in distance, which is less than `(EXTREME_GAP - 1) / 2`.
+const OCTAVES_PER_BIN: usize = 3;
+const BINS: usize = 2 * (2 + 2048 / OCTAVES_PER_BIN);
 
-/// The cells of one column on one side of its pivot, and at about one distance from it.
+/// The values of one column on one side of its pivot, and at about one distance from it.
 #[derive(Clone, Copy, Debug)]
-pub struct Shell {
+pub struct Bin {
     pub column: usize,
-    /// Twice the level of distance, plus one below the pivot. Zero is the pivot itself.
-    pub rank: usize,
-    pub weight: f64,
-    pub mean: f64,
-    pub variance: f64,
-    pub least: f64,
-    pub greatest: f64,
+    /// Rises with the distance, and is odd below the pivot. Zero is the pivot itself.
+    pub index: usize,
+    pub moments: Moments,
+    pub min: f64,
+    pub max: f64,
 }
 
-impl Shell {
-    fn absorb(&mut self, other: &Self) {
-        let (weight, gap) = (self.weight + other.weight, other.mean - self.mean);
-        let (own, share) = (self.weight / weight, other.weight / weight);
-        self.variance = own * self.variance + share * other.variance + own * share * gap * gap;
-        self.mean += share * gap;
-        self.weight = weight;
-        self.least = self.least.min(other.least);
-        self.greatest = self.greatest.max(other.greatest);
+impl Bin {
+    fn merge(&mut self, other: &Self) {
+        self.moments.merge(other.moments);
+        (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
     }
 
     /// How far its nearer and its farther end are from `point`.
     fn ends_from(&self, point: f64) -> (f64, f64) {
-        let (low, high) = ((self.least - point).abs(), (self.greatest - point).abs());
+        let (low, high) = ((self.min - point).abs(), (self.max - point).abs());
         (low.min(high), low.max(high))
     }
 }
 
-/// One row from each of `count` runs of equal weight, so a heavy row may come several times.
-pub fn probe(ctx: &Context, data: &Data, count: usize) -> Result<Matrix> {
-    // An irrational step within the runs keeps periodic rows from lining up with them.
-    let share = |nth: usize| (nth as f64 + (nth as f64 * 0.618_033_988_75).fract()) / count as f64;
-    let Some(weights) = data.weights() else {
-        return Ok(data.gather((0..count).map(|nth| (share(nth) * data.len() as f64) as usize)));
-    };
-    let totals = ctx.map_rows(data.len(), 1, |rows| weights[rows].iter().sum::<f64>())?;
-    let (parts, total): (Vec<_>, f64) = (chunks(data.len(), 1).collect(), totals.iter().sum());
-    Ok(data.gather((0..count).map(|nth| {
-        let (part, rest) = locate(totals.iter().copied(), share(nth) * total);
-        parts[part].start + locate(weights[parts[part].clone()].iter().copied(), rest).0
-    })))
-}
-
-/// The shells around some `(column, pivot)` pairs, in dense rows of positive weight.
-pub fn shells(ctx: &Context, data: &Data, pivots: &[(usize, f64)]) -> Result<Vec<Shell>> {
-    // Short enough that a run's rows are still in the cache for the next column.
-    const RUN: usize = 8192;
-    let starts = (0..data.len()).step_by(RUN);
+/// The bins around some `(column, pivot)` pairs, in dense rows of positive weight.
+pub fn log_bins(ctx: &Context, data: &Data, pivots: &[(usize, f64)]) -> Result<Vec<Bin>> {
+    // Short enough that a chunk's rows are still in the cache for the next column.
+    const CHUNK: usize = 8192;
+    let starts = (0..data.len()).step_by(CHUNK);
     let tasks = starts.flat_map(|start| pivots.iter().map(move |&pivot| (start, pivot)));
     let parts = ctx.map(tasks, 4 * data.len() * pivots.len(), |(start, (column, pivot))| {
-        let rows = start..data.len().min(start + RUN);
-        let cells = rows.map(|row| (data.entry(row, column), data.weight(row)));
-        sort_into_shells(cells, column, pivot)
+        let rows = start..data.len().min(start + CHUNK);
+        bin_values(rows.map(|row| (data.entry(row, column), data.weight(row))), column, pivot)
     })?;
-    Ok(merge(parts.concat()))
+    Ok(merge_bins(parts.concat()))
 }
 
-fn sort_into_shells(
-    cells: impl Iterator<Item = (f64, f64)>,
-    column: usize,
-    pivot: f64,
-) -> Vec<Shell> {
-    // Each shell comes with the sums of its cells' offsets from its first, and of their squares.
-    let (mut slots, mut found) = ([u16::MAX; RANKS], Vec::new());
-    for (value, weight) in cells {
+fn bin_values(values: impl Iterator<Item = (f64, f64)>, column: usize, pivot: f64) -> Vec<Bin> {
+    // Each bin comes with its first value, and the arguments of `Moments::from_sums` about that.
+    let (mut slots, mut bins) = ([u16::MAX; BINS], Vec::new());
+    for (value, weight) in values {
         let exponent = ((value - pivot).abs().to_bits() >> 52) as usize;
-        let level = usize::from(value != pivot) + exponent / OCTAVES;
-        let rank = 2 * level + usize::from(value < pivot);
-        if slots[rank] == u16::MAX {
-            slots[rank] = found.len() as u16;
-            let (mean, least, greatest) = (value, value, value);
-            let empty = Shell { column, rank, weight: 0.0, mean, variance: 0.0, least, greatest };
-            found.push((empty, 0.0, 0.0));
+        let level = usize::from(value != pivot) + exponent / OCTAVES_PER_BIN;
+        let index = 2 * level + usize::from(value < pivot);
+        if slots[index] == u16::MAX {
+            slots[index] = bins.len() as u16;
+            let empty = Bin { column, index, moments: Moments::default(), min: value, max: value };
+            bins.push((empty, value, [0.0; 3]));
         }
-        let (shell, sum, squares) = &mut found[usize::from(slots[rank])];
-        let offset = value - shell.mean;
+        let (bin, first, [total, sum, squares]) = &mut bins[usize::from(slots[index])];
+        let offset = value - *first;
+        *total += weight;
         *sum += weight * offset;
         *squares += weight * offset * offset;
-        shell.weight += weight;
-        shell.least = shell.least.min(value);
-        shell.greatest = shell.greatest.max(value);
+        (bin.min, bin.max) = (bin.min.min(value), bin.max.max(value));
     }
-    let finish = |(shell, sum, squares): (Shell, f64, f64)| {
-        let offset = sum / shell.weight;
-        let variance = (squares / shell.weight - offset * offset).max(0.0);
-        Shell { mean: shell.mean + offset, variance, ..shell }
+    let finish = |(bin, first, [total, sum, squares]): (Bin, f64, [f64; 3])| Bin {
+        moments: Moments::from_sums(total, first, sum, squares),
+        ..bin
     };
-    found.into_iter().map(finish).collect()
+    bins.into_iter().map(finish).collect()
 }
 
-/// Joins the shells that different rows gave for the same pivots, by column and from the inside out.
-pub fn merge(mut shells: Vec<Shell>) -> Vec<Shell> {
-    shells.sort_by_key(|shell| (shell.column, shell.rank));
-    shells.dedup_by(|next, held| {
-        let same = (next.column, next.rank) == (held.column, held.rank);
+/// Joins the bins that different rows gave for the same pivots, by column and from the inside out.
+pub fn merge_bins(mut bins: Vec<Bin>) -> Vec<Bin> {
+    bins.sort_by_key(|bin| (bin.column, bin.index));
+    bins.dedup_by(|next, kept| {
+        let same = (next.column, next.index) == (kept.column, kept.index);
         if same {
-            held.absorb(next);
+            kept.merge(next);
         }
         same
     });
-    shells
+    bins
 }
 
-/// From merged shells, the bulk of each column that has cells to leave out.
-pub fn bulks(shells: &[Shell]) -> Vec<Shell> {
-    shells.chunk_by(|a, b| a.column == b.column).filter_map(bulk).collect()
+/// From merged bins, the inliers of each column that has extreme values, as one bin.
+pub fn inliers(bins: &[Bin]) -> Vec<Bin> {
+    bins.chunk_by(|a, b| a.column == b.column).filter_map(column_inliers).collect()
 }
 
-/// Takes the innermost gap, so that far cells of several magnitudes all go.
-fn bulk(shells: &[Shell]) -> Option<Shell> {
-    let weight = |shells: &[Shell]| shells.iter().map(|shell| shell.weight).sum::<f64>();
-    let (total, mut kept) = (weight(shells), shells[0]);
-    let tied = if kept.rank == 0 { kept.weight } else { 0.0 };
-    for split in 1..shells.len() {
-        let outer = &shells[split..];
-        let (spread, reach) = (kept.variance.sqrt(), kept.ends_from(kept.mean).1);
-        let few = (MOST_LEFT_OUT * total).min((kept.weight - tied) / LEAST_VARIED);
-        let varies = spread > 2.0 * f64::EPSILON * kept.mean.abs();
-        let is_apart = |(near, far)| near >= GAP * reach && far <= FARTHEST * spread;
+/// Cuts at the innermost gap, so that extreme values of several magnitudes all go.
+fn column_inliers(bins: &[Bin]) -> Option<Bin> {
+    let weight = |bins: &[Bin]| bins.iter().map(|bin| bin.moments.weight).sum::<f64>();
+    let (total, mut inner) = (weight(bins), bins[0]);
+    let at_pivot = if inner.index == 0 { inner.moments.weight } else { 0.0 };
+    for split in 1..bins.len() {
+        let (outer, moments) = (&bins[split..], inner.moments);
+        let (deviation, radius) = (moments.variance().sqrt(), inner.ends_from(moments.mean).1);
+        let max_weight =
+            (MAX_EXTREME_SHARE * total).min((moments.weight - at_pivot) / MIN_INLIER_RATIO);
+        let varies = deviation > 2.0 * f64::EPSILON * moments.mean.abs();
+        let is_extreme =
+            |(near, far)| near >= EXTREME_GAP * radius && far <= MAX_Z_SCORE * deviation;
         if varies
-            && weight(outer) <= few
-            && outer.iter().map(|shell| shell.ends_from(kept.mean)).all(is_apart)
+            && weight(outer) <= max_weight
+            && outer.iter().map(|bin| bin.ends_from(moments.mean)).all(is_extreme)
         {
-            return Some(kept);
+            return Some(inner);
         }
-        kept.absorb(&shells[split]);
+        inner.merge(&bins[split]);
     }
     None
 }

@@ -2,7 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 
-use crate::{Context, Data, Result};
+use crate::runtime::context::chunks;
+use crate::{Context, Data, Matrix, Result};
 
 /// The one generator in use. Its stream is fixed, so a seed means the same in every release.
 pub type Rng = rand_xoshiro::Xoshiro256PlusPlus;
@@ -25,6 +26,21 @@ pub fn locate(masses: impl Iterator<Item = f64>, mut target: f64) -> (usize, f64
         }
     }
     last
+}
+
+/// One row from each of `count` strata of equal weight, so a heavy row may come several times.
+pub fn systematic_sample(ctx: &Context, data: &Data, count: usize) -> Result<Matrix> {
+    // An irrational step within the strata keeps periodic rows from lining up with them.
+    let share = |nth: usize| (nth as f64 + (nth as f64 * 0.618_033_988_75).fract()) / count as f64;
+    let Some(weights) = data.weights() else {
+        return Ok(data.gather((0..count).map(|nth| (share(nth) * data.len() as f64) as usize)));
+    };
+    let totals = ctx.map_rows(data.len(), 1, |rows| weights[rows].iter().sum::<f64>())?;
+    let (parts, total): (Vec<_>, f64) = (chunks(data.len(), 1).collect(), totals.iter().sum());
+    Ok(data.gather((0..count).map(|nth| {
+        let (part, rest) = locate(totals.iter().copied(), share(nth) * total);
+        parts[part].start + locate(weights[parts[part].clone()].iter().copied(), rest).0
+    })))
 }
 
 /// Up to `count` different rows, drawn with chances in proportion to their weights, in the order

@@ -223,7 +223,8 @@ impl<'a> Data<'a> {
 
     /// Copies the given rows, in the given order.
     pub fn gather(&self, rows: impl IntoIterator<Item = usize>) -> Matrix {
-        let mut values = Vec::new();
+        let rows = rows.into_iter();
+        let mut values = Vec::with_capacity(rows.size_hint().0 * self.dims);
         for row in rows {
             let start = values.len();
             values.resize(start + self.dims, 0.0);

@@ -21,6 +21,7 @@ pub struct SparseBoundedDistances {
     /// For each column, minus twice that coordinate of every centre.
     columns: Vec<Line>,
     norms: Vec<Line>,
+    centers: usize,
     longest: f32,
 }
 
@@ -43,12 +44,12 @@ impl SparseBoundedDistances {
             let norm = (squared_norm(center) * scale * scale) as f32;
             (norms[slot / LINE].0[slot % LINE], longest) = (norm, longest.max(norm.sqrt()));
         }
-        Ok(Self { level: ctx.level(), scale, columns, norms, longest })
+        Ok(Self { level: ctx.level(), scale, columns, norms, centers: centers.len(), longest })
     }
 
     /// Measures each row `base + offset` against every centre. All the error is in the slack.
     pub fn squares(&self, data: &Data, base: usize, offsets: &[u32], output: &mut Squares) {
-        output.reset(offsets.len(), self.norms.len() * LINE);
+        output.reset(offsets.len(), self.centers);
         dispatch!(self.level, simd => squares(simd, self, data, base, offsets, output))
     }
 }
@@ -84,8 +85,8 @@ fn squares<S: Simd>(
             };
             for (line, sum) in (first..lines).zip(sums) {
                 let squares = sum + f32x16::from_slice(simd, &screen.norms[line].0) + norm;
-                for (lane, square) in squares.to_array().into_iter().enumerate() {
-                    output.to_mut(line * LINE + lane)[at] = square;
+                for (slot, square) in (line * LINE..screen.centers).zip(squares.to_array()) {
+                    output.to_mut(slot)[at] = square;
                 }
             }
         }

@@ -58,7 +58,9 @@ impl Matrix {
 
     /// The given rows, in the given order.
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
-        self.as_data().gather(indices)
+        let mut selected = Self::zeros(0, self.dims);
+        indices.into_iter().for_each(|index| selected.push(self.row(index)));
+        selected
     }
 
     pub fn values(&self) -> &[f64] {

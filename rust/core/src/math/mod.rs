@@ -1,9 +1,11 @@
 //! Plain `f64` vectors, matrices and statistics.
 
 mod matrix;
+mod moments;
 pub mod quantile;
 mod vector;
 
 pub use matrix::Matrix;
-pub use vector::{dot, normalize, squared_distance, squared_norm};
+pub use moments::Moments;
+pub use vector::{MIN_NORM, direction_norm, dot, normalize, squared_distance, squared_norm};
 pub(crate) use vector::{scaled_squared_distance, widen};

@@ -65,11 +65,18 @@ pub fn squared_norm(vector: &[f64]) -> f64 {
     dot(vector, vector)
 }
 
+/// The squares of shorter lengths come too near to underflow.
+pub const MIN_NORM: f64 = 1e-140;
+
+/// The length of a vector, from its square, or `None` if it is too short to have a direction.
+#[inline]
+pub fn direction_norm(squared_norm: f64) -> Option<f64> {
+    Some(squared_norm.sqrt()).filter(|&norm| norm >= MIN_NORM)
+}
+
 /// Scales `vector` to unit length. Returns `false`, leaving it alone, if it has no direction.
 pub fn normalize(vector: &mut [f64]) -> bool {
-    let norm = squared_norm(vector).sqrt();
-    if norm > 0.0 {
-        vector.iter_mut().for_each(|value| *value /= norm);
-    }
-    norm > 0.0
+    let Some(norm) = direction_norm(squared_norm(vector)) else { return false };
+    vector.iter_mut().for_each(|value| *value /= norm);
+    true
 }

@@ -18,6 +18,7 @@ __all__ = [
     "central_rows",
     "checked_centers",
     "coreset",
+    "coreset_rows",
     "data_mass",
     "distinct_rows",
     "draw_members",
@@ -38,6 +39,7 @@ __all__ = [
     "merge_moments",
     "moments",
     "nearest_rows",
+    "principal_coordinates",
     "pso_ga",
     "qho_centers",
     "reorder",
@@ -136,6 +138,8 @@ def rescale(problem: Problem, shift: Floats, scale: Floats, output: Rows) -> Non
 def coreset(
     problem: Problem, size: int, condense: bool, seed: int
 ) -> tuple[Floats, Floats, Indices]: ...
+def coreset_rows(problem: Problem, size: int, seed: int) -> tuple[Floats, Indices]: ...
+def principal_coordinates(problem: Problem, count: int, seed: int) -> Floats: ...
 def assign(problem: Problem, centers: _Centers, squared: bool) -> Partition: ...
 def measure(
     problem: Problem, centers: _Centers, labels: Labels, squared: bool

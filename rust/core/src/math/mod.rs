@@ -1,11 +1,13 @@
 //! Plain `f64` vectors, matrices and statistics.
 
 mod matrix;
+mod moments;
 mod output;
 pub mod quantile;
 mod vector;
 
 pub use matrix::Matrix;
+pub use moments::Moments;
 pub use output::Output;
-pub use vector::{dot, normalize, squared_distance, squared_norm};
+pub use vector::{MIN_NORM, direction_norm, dot, normalize, squared_distance, squared_norm};
 pub(crate) use vector::{scaled_squared_distance, widen};

@@ -12,6 +12,7 @@ use crate::kmeans::coreset;
 use crate::math::quantile::median;
 use crate::math::squared_distance;
 use crate::runtime::error::check_memory;
+use crate::structure::sample::check_unchanged;
 use crate::{Context, Data, Effort, Matrix, Result, Rng};
 
 /// Points more than this many widths apart may be left out of a sum: their term is under 5e-6.
@@ -94,6 +95,7 @@ impl Field {
     }
 
     fn of_sample(ctx: &Context, data: &Data, sample: &coreset::Coreset) -> Result<Self> {
+        check_unchanged(sample.points.values())?;
         let spherical = data.is_spherical();
         let compare = |&a: &usize, &b: &usize| {
             compare_rows(sample.points.row(a), sample.points.row(b), spherical)

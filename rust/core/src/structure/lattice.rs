@@ -45,7 +45,8 @@ impl Lattice {
         let (_, levels) = levels(1);
         let mut gaps: Vec<f64> = levels.windows(2).map(|pair| pair[1] - pair[0]).collect();
         gaps.sort_unstable_by(f64::total_cmp);
-        let step = *gaps.get(gaps.len().checked_sub(1)? / 2)?;
+        // Where subnormals are flushed to zero, two different values can be zero apart.
+        let step = *gaps.get(gaps.len().checked_sub(1)? / 2).filter(|&&step| step > 0.0)?;
         let is_regular = (levels.len() > 2 || distinct >= 8) && step < 1.5 * gaps[0];
         // Ties that copies of whole rows explain say nothing about rounding.
         let is_rounded = if distinct <= MOST_SPIKES {

@@ -103,7 +103,9 @@ fn choose_keepers(groups: &[Group], layout: &Layout, joined: &[(usize, usize)]) 
     for &(a, b) in joined {
         let (keeper, other) = if is_denser(&groups[a], &groups[b]) { (a, b) } else { (b, a) };
         let (gap, is_free) = (layout.gap(a, b), keepers[a] == a && keepers[b] == b && !grew[other]);
-        let is_due = groups[other].is_tiny() || gap <= 2.0 * closest[a].min(closest[b]);
+        // The first pair never waits, whatever its gap, so every round of `merge` joins something.
+        let nearest = closest[a].min(closest[b]);
+        let is_due = groups[other].is_tiny() || nearest.is_infinite() || gap <= 2.0 * nearest;
         if is_free && is_due {
             (keepers[other], grew[keeper]) = (keeper, true);
         }

@@ -12,6 +12,7 @@ use crate::kmeans::coreset;
 use crate::kmeans::coreset::Coreset;
 use crate::math::squared_distance;
 use crate::nearest::nearest;
+use crate::runtime::error::require;
 use crate::{Context, Data, Matrix, Result, Rng};
 
 /// Fewer rows than this to a cluster leave shallow valleys unseen.
@@ -37,6 +38,16 @@ fn size_for(data: &Data, k: usize) -> usize {
     (ROWS_PER_CLUSTER * k).max(2000).min(usual_size(data))
 }
 
+/// Fails if `points`, which were computed from the rows, hold a value whose square is not finite.
+///
+/// The rows are checked before a run but not copied, so the caller can still write to them. The
+/// sorts and loops that work on copies of rows rely on this check.
+pub fn check_unchanged(points: &[f64]) -> Result<()> {
+    require(points.iter().fold(true, |ok, value| ok & (value * value).is_finite()), || {
+        "X was changed during the run, and now holds NaN, infinity or too large a value".into()
+    })
+}
+
 impl Sample {
     /// Runs `search`, which returns a count of clusters with its result, on a sample that suits `k`
     /// if that is known. If the usual size has few rows to a cluster, runs it again on more.
@@ -60,6 +71,7 @@ impl Sample {
 
     pub fn draw(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Self> {
         let summary = coreset::sample(&ctx.quiet(), data, size, rng)?;
+        check_unchanged(summary.points.values())?;
         let hashed = hashed_rows(ctx, &summary.points)?;
         let copies: Vec<_> = hashed.chunk_by(|a, b| a.0 == b.0).collect();
         let lattices = Lattice::find(ctx, &summary.points, copies.len())?;

@@ -8,6 +8,7 @@ use crate::kernels::{BoundedDistances, Normalization, Scan};
 use crate::math::squared_distance;
 use crate::nearest::{BATCH, decide};
 use crate::runtime::simd::vectorized;
+use crate::structure::sample::check_unchanged;
 use crate::{Context, Data, Matrix, Result};
 
 /// How many sets of centres have their labels in memory at once.
@@ -73,7 +74,9 @@ impl<'a> Judge<'a> {
                 self.pass(ctx, centers, first..first + labels.len(), labels)
             })?;
             let parts = parts.chunks_mut(data.len().div_ceil(slice));
-            trials.extend(sets.iter().zip(parts).map(|(set, parts)| conclude(&data, set, parts)));
+            for (set, parts) in sets.iter().zip(parts) {
+                trials.push(conclude(&data, set, parts)?);
+            }
             self.distances += (labels.len() * k) as u64;
             self.templates.observe(ctx, &labels)?;
         }
@@ -126,7 +129,7 @@ impl<'a> Judge<'a> {
 }
 
 /// Adds up the slices of one pass, and moves the centres to their means.
-fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -> Trial {
+fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -> Result<Trial> {
     let (mut clusters, mut centers) = (std::mem::take(&mut parts[0].0), parts[0].1.clone());
     for (more, sums) in &parts[1..] {
         centers.values_mut().iter_mut().zip(sums.values()).for_each(|(sum, more)| *sum += more);
@@ -142,6 +145,7 @@ fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -
     for ((cluster, center), old) in clusters.iter_mut().zip(centers.rows_mut()).zip(start.rows()) {
         let share = if cluster.weight > 0.0 { cluster.weight.recip() } else { 0.0 };
         center.iter_mut().zip(old).for_each(|(sum, old)| *sum = old + *sum * share);
+        check_unchanged(center)?;
         let mut saved = squared_distance(center, old);
         if data.is_spherical() {
             saved -= (1.0 - crate::math::squared_norm(center).sqrt()).powi(2);
@@ -149,5 +153,5 @@ fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -
         fit_center(data, center, old);
         cluster.error = (cluster.error - cluster.weight * saved).max(0.0);
     }
-    Trial { centers, sse: clusters.iter().map(|cluster| cluster.error).sum(), clusters }
+    Ok(Trial { centers, sse: clusters.iter().map(|cluster| cluster.error).sum(), clusters })
 }

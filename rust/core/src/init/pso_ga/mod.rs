@@ -23,6 +23,7 @@ use crate::kmeans::lloyd::{Stop, lloyd};
 use crate::kmeans::plus_plus::{default_trials, plus_plus};
 use crate::partition::Objective;
 use crate::runtime::error::{check_memory, require};
+use crate::structure::sample::check_unchanged;
 use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 
 /// Each particle is seeded from this many rows for each centre.
@@ -205,6 +206,7 @@ impl Swarm<'_> {
         let cost = count.saturating_mul(k * size * data.row_cost());
         let starts = ctx.map(self.generators(count), cost, |mut rng| {
             let sample = data.gather(draw_rows(ctx, data, size, &mut rng)?);
+            check_unchanged(sample.values())?;
             let rows = plus_plus(ctx, &sample.as_data(), k, default_trials(k), &mut rng)?;
             Ok(sample.select(rows.into_iter().cycle().take(k)))
         })?;

@@ -3,7 +3,7 @@
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use qframe_core::data::sampling::rng;
-use qframe_core::density::Field;
+use qframe_core::density::default_sample_size;
 use qframe_core::init;
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix};
@@ -11,7 +11,7 @@ use crate::job::Job;
 
 fn sample_size(problem: &Job, asked: Option<usize>, k: Option<usize>) -> PyResult<usize> {
     let dims = problem.dataset.get().shape.1;
-    Ok(asked.unwrap_or(Field::usual_size(dims, k, problem.effort()?)))
+    Ok(asked.unwrap_or(default_sample_size(dims, k, problem.effort()?)))
 }
 
 #[pyfunction]
@@ -25,10 +25,10 @@ fn s_kmeans(
 ) -> PyResult<(Table<'_>, Vector<'_, f64>, f64, f64)> {
     let (py, sample_size) = (problem.py(), sample_size(&problem, size, Some(k))?);
     let options = init::s_kmeans::Options { sigma, threshold, sample_size };
-    let start =
+    let found =
         problem.run(|ctx, data| init::s_kmeans::s_kmeans(ctx, data, k, options, &mut rng(seed)))?;
-    let potential = PyArray1::from_vec(py, start.potential);
-    Ok((from_matrix(py, start.centers)?, potential, start.sigma, start.threshold))
+    let potential = PyArray1::from_vec(py, found.potential);
+    Ok((from_matrix(py, found.centers)?, potential, found.sigma, found.threshold))
 }
 
 /// The centres, their peak rows, each row's mass and distance, and sigma.
@@ -48,13 +48,8 @@ fn data_mass(
     let found = problem
         .run(|ctx, data| init::data_mass::data_mass(ctx, data, k, options, &mut rng(seed)))?;
     let [mass, distance] = [found.mass, found.distance].map(|all| PyArray1::from_vec(py, all));
-    Ok((
-        from_matrix(py, found.centers)?,
-        from_indices(py, found.peaks),
-        mass,
-        distance,
-        found.sigma,
-    ))
+    let (centers, peaks) = (from_matrix(py, found.centers)?, from_indices(py, found.peaks));
+    Ok((centers, peaks, mass, distance, found.sigma))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

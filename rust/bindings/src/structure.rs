@@ -6,8 +6,7 @@ use pyo3::types::PyDict;
 use qframe_core::Matrix;
 use qframe_core::data::sampling::rng;
 use qframe_core::init::auto::{Basis, Candidate, Structure, auto};
-use qframe_core::init::qho;
-use qframe_core::init::qho::{Options, Outcome, Place};
+use qframe_core::init::qho::{self, Options, Outcome, Position};
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix};
 use crate::job::Job;
@@ -19,9 +18,9 @@ fn find_clusters(problem: Job<'_>, seed: u64) -> PyResult<(Table<'_>, Bound<'_, 
     let candidates = &choice.candidates;
     let column = |of: fn(&Candidate) -> f64| PyArray1::from_iter(py, candidates.iter().map(of));
     let evidence = PyDict::new(py);
-    evidence.set_item("valley", column(|candidate| candidate.valley))?;
-    evidence.set_item("silhouette", column(|candidate| candidate.silhouette))?;
-    evidence.set_item("calinski_harabasz", column(|candidate| candidate.calinski_harabasz))?;
+    evidence.set_item("valley", column(|c| c.valley))?;
+    evidence.set_item("silhouette", column(|c| c.validity.silhouette))?;
+    evidence.set_item("calinski_harabasz", column(|c| c.validity.calinski_harabasz))?;
     let structure = match choice.structure {
         Structure::Clear => "clear",
         Structure::Weak => "weak",
@@ -33,8 +32,9 @@ fn find_clusters(problem: Job<'_>, seed: u64) -> PyResult<(Table<'_>, Bound<'_, 
         Basis::Silhouette => "silhouette",
     };
     let details = PyDict::new(py);
-    details.set_item("candidates", from_indices(py, candidates.iter().map(|c| c.k).collect()))?;
-    details.set_item("scores", column(|candidate| candidate.score))?;
+    let ks = candidates.iter().map(|c| c.validity.k).collect();
+    details.set_item("candidates", from_indices(py, ks))?;
+    details.set_item("scores", column(|c| c.score))?;
     details.set_item("evidence", evidence)?;
     details.set_item("structure", structure)?;
     details.set_item("basis", basis)?;
@@ -54,7 +54,7 @@ fn qho_centers(
     let options = Options { scale, sigma, walkers, refusals, threshold };
     let Outcome { centers, walk, noise } =
         problem.run(|ctx, data| qho::qho(ctx, data, k, options, &mut rng(seed)))?;
-    let places = |places: Vec<Place>| from_matrix(py, Matrix::new(places.into_flattened(), 2));
+    let positions = |all: Vec<Position>| from_matrix(py, Matrix::new(all.into_flattened(), 2));
     let ([x, y], scale) = (walk.grid.corner, walk.grid.scale);
     let [width, height] = walk.grid.shape().map(|cells| cells as f64 * scale);
     let details = PyDict::new(py);
@@ -63,8 +63,8 @@ fn qho_centers(
     details.set_item("grid_extent", PyArray1::from_slice(py, &[x, x + width, y, y + height]))?;
     details.set_item("plane_origin", PyArray1::from_vec(py, walk.plane.origin))?;
     details.set_item("plane_axes", from_matrix(py, walk.plane.directions)?)?;
-    details.set_item("walker_starts", places(walk.starts)?)?;
-    details.set_item("walker_ends", places(walk.ends)?)?;
+    details.set_item("walker_starts", positions(walk.starts)?)?;
+    details.set_item("walker_ends", positions(walk.ends)?)?;
     details.set_item("scale", scale)?;
     details.set_item("threshold", threshold)?;
     Ok((from_matrix(py, centers)?, details, PyArray1::from_vec(py, noise)))

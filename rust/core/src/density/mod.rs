@@ -1,17 +1,17 @@
 //! Gaussian kernel sums over the rows, and the peaks that they form.
 //!
-//! Large data is sampled, and a tree leaves out the pairs that are too far apart to count, so the
-//! cost is never quadratic in the number of rows.
+//! Large data is sampled, and a kd-tree leaves out the pairs that are too far apart to count, so
+//! the cost is never quadratic in the number of rows.
 
-mod field;
-mod modes;
-mod near;
+mod data_field;
+mod kd_tree;
+mod mean_shift;
+mod neighbours;
 mod peaks;
 #[cfg(test)]
 mod tests;
-mod tree;
 
-pub use field::{Field, Sums};
-pub use modes::shift_to_modes;
-pub use near::Near;
-pub use peaks::{Standing, affordable_strays, standings};
+pub use data_field::default_sample_size;
+pub(crate) use data_field::{DataField, KernelSums};
+pub(crate) use mean_shift::mean_shift;
+pub(crate) use peaks::{PeakStats, outliers_to_isolate, peak_stats};

@@ -1,24 +1,25 @@
-//! How far each point stands from any denser one, as in density peak clustering.
+//! Each point's distance to the nearest denser one, as in density peak clustering.
 
-use super::{Field, Near, Sums};
+use super::data_field::{DataField, KernelSums};
+use super::neighbours::Neighbours;
 use crate::math::squared_distance;
 use crate::nearest::nearest;
 use crate::structure::merge_inseparable;
 use crate::{Context, Matrix, Result};
 
-/// It takes about this many rows to make a group.
-const FEWEST_ROWS: f64 = 3.0;
+/// A local peak is the densest of at least this many rows.
+const MIN_PEAK_ROWS: f64 = 3.0;
 /// A far group of more rows than this is a cluster, which the valley test can see.
-const MOST_STRAY_ROWS: f64 = 8.0;
+const MAX_OUTLIER_ROWS: f64 = 8.0;
 /// So is one of more than this share of an average cluster's weight.
-const MOST_STRAY_SHARE: f64 = 0.25;
-/// The valley test takes memory for every pair of centres, and its sample has too few rows to judge
-/// more than this many. Beyond, one centre in fifty is taken to be spare.
-const MOST_TESTED: usize = 2000;
+const MAX_OUTLIER_SHARE: f64 = 0.25;
+/// The valley test takes memory for every pair of centres, and its sample has too few rows to test
+/// more than this many. Beyond, one centre in fifty is assumed to be redundant.
+const MAX_TESTED_CENTERS: usize = 2000;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Standing {
-    /// The point's place by falling density, from 0.
+pub struct PeakStats {
+    /// The point's rank by falling density, from 0.
     pub rank: usize,
     /// To the nearest denser point; for the densest, to the farthest point.
     pub distance: f64,
@@ -27,90 +28,86 @@ pub struct Standing {
     rows: f64,
 }
 
-impl Standing {
+impl PeakStats {
     /// Roughly the error that a centre here would save. Unlike density, this is large for a small
     /// or thin cluster that lies apart.
-    pub fn pull(&self) -> f64 {
+    pub fn sse_gain(&self) -> f64 {
         self.weight * self.distance * self.distance
     }
 
     /// Whether the point is the densest of a group, and so no lone outlier.
-    pub fn leads(&self) -> bool {
-        self.rows >= FEWEST_ROWS
+    pub fn is_local_peak(&self) -> bool {
+        self.rows >= MIN_PEAK_ROWS
     }
 }
 
-/// Each point's standing, given its kernel `sums`. Most find a denser point within `reach`, and
-/// only the others are measured against all.
-pub fn standings(ctx: &Context, field: &Field, sums: &[Sums], reach: f64) -> Result<Vec<Standing>> {
+/// Each point's statistics, given its kernel `sums`. Most have a denser point within `cutoff`, and
+/// only the others are measured against all points.
+pub fn peak_stats(
+    ctx: &Context,
+    field: &DataField,
+    sums: &[KernelSums],
+    cutoff: f64,
+) -> Result<Vec<PeakStats>> {
     let all: Vec<usize> = (0..field.len()).collect();
     let mut order = all.clone();
-    let density = |point: usize| (sums[point].total, sums[point].others);
     order.sort_by(|&a, &b| {
-        let (a, b) = (density(a), density(b));
-        b.0.total_cmp(&a.0).then(b.1.total_cmp(&a.1))
+        let (a, b) = (sums[a], sums[b]);
+        b.total.total_cmp(&a.total).then(b.others.total_cmp(&a.others))
     });
     let mut ranks = vec![0.0; field.len()];
     order.iter().enumerate().for_each(|(rank, &point)| ranks[point] = rank as f32);
 
-    let measure = |point: usize, near: &Near| {
-        let (distance, count, weight) = near.nearest_before(ranks[point]);
-        let settled = distance.is_some_and(|distance| distance <= reach) || near.complete;
-        let distance = distance.unwrap_or_else(|| near.farthest());
+    let measure = |point: usize, around: &Neighbours| {
+        let (distance, count, weight) = around.nearest_before(ranks[point]);
+        let is_final = distance.is_some_and(|distance| distance <= cutoff) || around.complete;
+        let distance = distance.unwrap_or_else(|| around.farthest());
         let copies = field.own_weights[point] / field.row_weight;
-        settled.then_some(Standing {
+        is_final.then_some(PeakStats {
             rank: ranks[point] as usize,
             distance,
             weight: weight + field.weights[point],
             rows: count as f64 + copies.round().max(1.0),
         })
     };
-    let local = field.visit(&ctx.part(0.0, 0.9), &all, reach, &ranks, measure)?;
-    let open: Vec<usize> = all.into_iter().filter(|&point| local[point].is_none()).collect();
-    let mut global = field.visit(ctx, &open, f64::INFINITY, &ranks, measure)?.into_iter();
-    Ok(local.into_iter().filter_map(|standing| standing.or_else(|| global.next()?)).collect())
+    let local = field.map_neighbours(&ctx.part(0.0, 0.9), &all, cutoff, &ranks, measure)?;
+    let unresolved: Vec<usize> = all.into_iter().filter(|&point| local[point].is_none()).collect();
+    let mut global =
+        field.map_neighbours(ctx, &unresolved, f64::INFINITY, &ranks, measure)?.into_iter();
+    Ok(local.into_iter().filter_map(|peak| peak.or_else(|| global.next()?)).collect())
 }
 
-/// Points so far from all `centers` that each would drag the mean of a cluster out of it, the
-/// worst first. One point speaks for a few that lie together.
-fn strays(
+/// Points so far from all `centers` that each would drag a mean out of its cluster, worst first.
+/// One point represents a few that lie together.
+///
+/// There is at most one for each centre that is redundant, because no valley separates it.
+pub fn outliers_to_isolate(
     ctx: &Context,
-    field: &Field,
-    standings: &[Standing],
+    field: &DataField,
+    stats: &[PeakStats],
     centers: &Matrix,
 ) -> Result<Vec<usize>> {
     let cluster_weight = field.cluster_weight(centers.len());
     let limit = cluster_weight * field.cluster_radius(ctx, centers.len())?;
-    let is_stray = |&point: &usize| {
-        let Standing { distance, weight, rows, .. } = standings[point];
+    let is_outlier = |&point: &usize| {
+        let PeakStats { distance, weight, rows, .. } = stats[point];
         let drags = |distance: f64| weight * distance > limit;
         let apart = |center| squared_distance(field.points.row(point), center).sqrt();
-        let is_slight = rows <= MOST_STRAY_ROWS && weight <= MOST_STRAY_SHARE * cluster_weight;
-        is_slight && drags(distance) && centers.rows().map(apart).all(drags)
+        let is_small = rows <= MAX_OUTLIER_ROWS && weight <= MAX_OUTLIER_SHARE * cluster_weight;
+        is_small && drags(distance) && centers.rows().map(apart).all(drags)
     };
-    let mut strays: Vec<usize> = (0..field.len()).filter(is_stray).collect();
-    strays.sort_by(|&a, &b| standings[b].pull().total_cmp(&standings[a].pull()));
-    Ok(strays)
-}
-
-/// As many of the [`strays`] as there are `centers` to spare, which no valley sets apart.
-pub fn affordable_strays(
-    ctx: &Context,
-    field: &Field,
-    standings: &[Standing],
-    centers: &Matrix,
-) -> Result<Vec<usize>> {
-    let mut strays = strays(ctx, field, standings, centers)?;
-    if centers.len() > MOST_TESTED {
-        strays.truncate(centers.len() / 50);
-    } else if !strays.is_empty() {
-        // The merge adds centres on far rows, which are not clusters.
+    let mut outliers: Vec<usize> = (0..field.len()).filter(is_outlier).collect();
+    outliers.sort_by(|&a, &b| stats[b].sse_gain().total_cmp(&stats[a].sse_gain()));
+    if centers.len() > MAX_TESTED_CENTERS {
+        outliers.truncate(centers.len() / 50);
+    } else if !outliers.is_empty() {
+        // The merge adds centres on outliers, which do not count as clusters.
         let merged = merge_inseparable(ctx, &field.as_data(), centers)?;
-        let mut landmarks = centers.clone();
-        strays.iter().for_each(|&stray| landmarks.push(field.points.row(stray)));
-        let (labels, _) = nearest(ctx, &merged.as_data(), &landmarks)?;
+        let mut references = centers.clone();
+        outliers.iter().for_each(|&outlier| references.push(field.points.row(outlier)));
+        let (labels, _) = nearest(ctx, &merged.as_data(), &references)?;
         let needed = labels.iter().filter(|&&label| (label as usize) < centers.len()).count();
-        strays.truncate(centers.len().saturating_sub(needed.max(1)));
+        outliers.truncate(centers.len().saturating_sub(needed.max(1)));
     }
-    Ok(strays)
+    Ok(outliers)
 }

@@ -12,7 +12,7 @@ proptest! {
     #![proptest_config(cases(48))]
 
     #[test]
-    fn sums_and_standings_follow_their_formulas(
+    fn sums_and_peak_distances_follow_their_formulas(
         seed in any::<u64>(),
         rows in 2..300usize,
         dims in prop::sample::select(vec![1, 2, 4, 5, 33]),
@@ -29,10 +29,10 @@ proptest! {
         let width = width * unit * (dims as f64).sqrt();
         for (_, level) in available_levels() {
             let ctx = &Context::new(2, None).with_level(level);
-            let field = Field::new(ctx, &data, usize::MAX, 1, rng).unwrap();
+            let field = DataField::new(ctx, &data, usize::MAX, 1, rng).unwrap();
             prop_assert_eq!(field.len(), rows);
             let sums = field.sums(ctx, width).unwrap();
-            let found = standings(ctx, &field, &sums, width).unwrap();
+            let found = peak_stats(ctx, &field, &sums, width).unwrap();
             for (point, at) in field.points.rows().enumerate() {
                 let (mut total, mut moment) = (0.0, 0.0);
                 for (row, weight) in weights.iter().enumerate() {
@@ -60,8 +60,8 @@ proptest! {
         nth in 1..220usize,
     ) {
         let (ctx, rng) = (&Context::new(1, None), &mut sampling::rng(seed));
-        let field = Field::new(ctx, &blobs(rng, rows, 3, 4, 20.0).as_data(), rows, 1, rng).unwrap();
-        for (point, radius) in field.probe(ctx, |point, near| (point, near.radius(nth))).unwrap() {
+        let field = DataField::new(ctx, &blobs(rng, rows, 3, 4, 20.0).as_data(), rows, 1, rng).unwrap();
+        for (point, radius) in field.probe(ctx, |point, around| (point, around.radius(nth))).unwrap() {
             let apart = |other| squared_distance(field.points.row(point), other).sqrt();
             let mut distances: Vec<f64> = field.points.rows().map(apart).collect();
             distances.sort_by(f64::total_cmp);

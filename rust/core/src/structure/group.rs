@@ -1,24 +1,24 @@
-//! Some rows of the sample that are taken for one cluster, or for a piece of one.
+//! A cluster or subcluster of the sample, with a trimmed mean for its centre.
 
 use crate::math::quantile::median;
 use crate::math::squared_distance;
 use crate::{Data, Matrix};
 
-/// Rows beyond this multiple of the median squared distance do not pull on the centre.
-pub const TRIM: f64 = 4.0;
+/// Rows beyond this multiple of the median squared distance are trimmed from the mean.
+pub const TRIM_RATIO: f64 = 4.0;
 /// Rows beyond this multiple of it are outliers.
-const OUTLYING: f64 = 16.0;
-/// Background has less than this share of the density of the group that takes it in.
-const SPARSE: f64 = 0.1;
+const OUTLIER_RATIO: f64 = 16.0;
+/// An absorbed group is background only below this share of the absorbing group's density.
+const MAX_NOISE_DENSITY: f64 = 0.1;
 /// Fewer rows than this cannot show a peak.
-const FEWEST_ROWS: usize = 5;
+const MIN_ROWS: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
     /// Counts towards the centre.
     Core,
-    /// Too far out to count, for now.
-    Fringe,
+    /// Too far out to count, until the centre is next updated.
+    Trimmed,
     /// Came with a far more diffuse group, and never counts.
     Background,
 }
@@ -36,33 +36,33 @@ pub struct Group {
     /// The median squared distance to the centre.
     pub spread: f64,
     /// The greatest distance to the centre.
-    pub reach: f64,
+    pub radius: f64,
     /// Whether a search inside it found nothing more.
-    pub settled: bool,
+    pub is_searched: bool,
 }
 
 impl Group {
     pub fn new(members: Vec<usize>, points: Matrix, weights: Vec<f64>) -> Self {
-        let roles = vec![Role::Core; members.len()];
-        Self::with_roles(members, points, weights, roles)
+        Self::with_roles(vec![Role::Core; members.len()], members, points, weights)
     }
 
     fn with_roles(
+        roles: Vec<Role>,
         members: Vec<usize>,
         points: Matrix,
         weights: Vec<f64>,
-        roles: Vec<Role>,
     ) -> Self {
+        let (center, core_weight, spread, radius, is_searched) = (Vec::new(), 0.0, 0.0, 0.0, false);
         let mut group = Self {
-            roles,
-            center: vec![0.0; points.dims()],
             members,
             points,
             weights,
-            core_weight: 0.0,
-            spread: 0.0,
-            reach: 0.0,
-            settled: false,
+            roles,
+            center,
+            core_weight,
+            spread,
+            radius,
+            is_searched,
         };
         group.recenter();
         group
@@ -73,10 +73,10 @@ impl Group {
     }
 
     pub fn is_tiny(&self) -> bool {
-        self.len() < FEWEST_ROWS
+        self.len() < MIN_ROWS
     }
 
-    /// Whether its weight for its area is less than `share` of that of `other`.
+    /// Whether its density, as weight over spread, is less than `share` of that of `other`.
     pub fn is_sparser(&self, other: &Self, share: f64) -> bool {
         self.core_weight * other.spread < share * other.core_weight * self.spread
     }
@@ -87,6 +87,11 @@ impl Group {
 
     pub fn as_data(&self) -> Data<'_> {
         self.points.as_data().with_weights(Some(&self.weights))
+    }
+
+    /// Roughly the nanoseconds that one pass over the rows takes.
+    pub fn pass_cost(&self) -> usize {
+        self.len() * self.as_data().row_cost()
     }
 
     /// The positions in this group of the rows that count towards its centre.
@@ -103,14 +108,15 @@ impl Group {
         )
     }
 
-    /// The positions of all rows but those many times farther out than most.
+    /// The positions of the rows that are not outliers.
     pub fn inliers(&self) -> Vec<usize> {
-        self.within(self.outlying())
+        self.within(self.outlier_limit())
     }
 
     /// The squared distance beyond which a round Gaussian has about one row in 10,000.
-    pub fn gaussian_edge(&self) -> f64 {
-        self.outlying() / OUTLYING * (1.0 + 3.2 / (self.points.dims() as f64).sqrt()).powi(2)
+    pub fn gaussian_limit(&self) -> f64 {
+        self.outlier_limit() / OUTLIER_RATIO
+            * (1.0 + 3.2 / (self.points.dims() as f64).sqrt()).powi(2)
     }
 
     /// The positions of the rows within a squared distance of the centre.
@@ -120,22 +126,19 @@ impl Group {
     }
 
     pub fn without_outliers(&self) -> Self {
-        if self.reach.powi(2) <= self.outlying() {
-            self.clone()
-        } else {
-            self.select(&self.inliers())
-        }
+        let has_none = self.radius.powi(2) <= self.outlier_limit();
+        if has_none { self.clone() } else { self.select(&self.inliers()) }
     }
 
-    fn outlying(&self) -> f64 {
-        if self.spread > 0.0 { OUTLYING * self.spread } else { f64::INFINITY }
+    fn outlier_limit(&self) -> f64 {
+        if self.spread > 0.0 { OUTLIER_RATIO * self.spread } else { f64::INFINITY }
     }
 
     /// The weights, lowered for far rows so that none of them alone sets a principal axis.
-    pub fn tempered_weights(&self) -> Vec<f64> {
-        let limit = self.outlying() * TRIM / OUTLYING;
-        let tempered = |(square, weight): (f64, &f64)| weight * (limit / square).min(1.0);
-        self.squares().into_iter().zip(&self.weights).map(tempered).collect()
+    pub fn robust_weights(&self) -> Vec<f64> {
+        let limit = self.outlier_limit() * TRIM_RATIO / OUTLIER_RATIO;
+        let lowered = |(square, weight): (f64, &f64)| weight * (limit / square).min(1.0);
+        self.squares().into_iter().zip(&self.weights).map(lowered).collect()
     }
 
     /// A group of the given `(group, row)` pairs. Those from `groups[own]` keep their roles.
@@ -151,25 +154,26 @@ impl Group {
         }
         let members = rows.iter().map(|&(from, row)| groups[from].members[row]).collect();
         let weights = rows.iter().map(|&(from, row)| groups[from].weights[row]).collect();
-        let settled = own.is_some_and(|own| groups[own].settled);
-        Self { settled, ..Self::with_roles(members, points, weights, roles) }
+        let is_searched = own.is_some_and(|own| groups[own].is_searched);
+        Self { is_searched, ..Self::with_roles(roles, members, points, weights) }
     }
 
     /// One group for each label in use.
     pub fn split(&self, labels: &[u32]) -> Vec<Self> {
-        let mut parts = vec![Vec::new(); labels.iter().max().map_or(0, |&most| most as usize + 1)];
+        let mut parts = vec![Vec::new(); labels.iter().max().map_or(0, |&max| max as usize + 1)];
         labels.iter().enumerate().for_each(|(row, &label)| parts[label as usize].push(row));
         parts.iter().filter(|rows| !rows.is_empty()).map(|rows| self.select(rows)).collect()
     }
 
     /// Takes in the rows of `others`, and returns how far that moved the centre.
     pub fn absorb(&mut self, others: Vec<Self>) -> f64 {
-        let (before, established) = (self.center.clone(), self.len() >= 2 * FEWEST_ROWS);
+        let (before, established) = (self.center.clone(), self.len() >= 2 * MIN_ROWS);
         for mut other in others {
-            if established && other.is_sparser(self, SPARSE) && other.spread > TRIM * self.spread {
+            let is_wider = other.spread > TRIM_RATIO * self.spread;
+            if established && is_wider && other.is_sparser(self, MAX_NOISE_DENSITY) {
                 other.roles.fill(Role::Background);
             }
-            self.settled &= other.is_tiny();
+            self.is_searched &= other.is_tiny();
             other.points.rows().for_each(|point| self.points.push(point));
             self.members.extend(other.members);
             self.weights.extend(other.weights);
@@ -184,20 +188,17 @@ impl Group {
             (0..self.len()).filter(|&row| self.roles[row] != Role::Background).collect();
         counted.iter().for_each(|&row| self.roles[row] = Role::Core);
         self.move_to_core_mean();
-        let squares = self.squares();
-        let limit = TRIM * median(counted.iter().map(|&row| (squares[row], self.weights[row])));
-        for &row in counted.iter().filter(|&&row| squares[row] > limit) {
-            self.roles[row] = Role::Fringe;
-        }
-        let trimmed = counted.iter().any(|&row| squares[row] > limit);
-        let squares = if trimmed {
-            self.move_to_core_mean();
-            self.squares()
-        } else {
-            squares
-        };
+        let mut squares = self.squares();
         self.spread = median(counted.iter().map(|&row| (squares[row], self.weights[row])));
-        self.reach = squares.into_iter().fold(0.0, f64::max).sqrt();
+        for &row in counted.iter().filter(|&&row| squares[row] > TRIM_RATIO * self.spread) {
+            self.roles[row] = Role::Trimmed;
+        }
+        if self.roles.contains(&Role::Trimmed) {
+            self.move_to_core_mean();
+            squares = self.squares();
+            self.spread = median(counted.iter().map(|&row| (squares[row], self.weights[row])));
+        }
+        self.radius = squares.into_iter().fold(0.0, f64::max).sqrt();
     }
 
     /// Each row's squared distance to the centre.
@@ -239,9 +240,7 @@ mod tests {
     #[test]
     fn a_far_row_does_not_move_the_centre() {
         let values = vec![-1.0, 0.0, 1.0, -2.0, 2.0, 1e9];
-        assert_eq!(
-            Group::new((0..6).collect(), Matrix::new(values, 1), vec![1.0; 6]).center,
-            [0.0]
-        );
+        let group = Group::new((0..6).collect(), Matrix::new(values, 1), vec![1.0; 6]);
+        assert_eq!(group.center, [0.0]);
     }
 }

@@ -8,26 +8,26 @@ const BINS: usize = SPAN + 2 * MARGIN;
 /// Window widths in bins. Narrow ones resolve tight clusters; wide ones gather more evidence.
 const WIDTHS: [usize; 4] = [4, 8, 13, 20];
 
-/// The strength from which a valley counts. It is above the usual levels because the best of many
-/// windows is taken.
-pub const SIGNIFICANT: f64 = 3.2;
+/// The strength, a z-score, from which a valley is significant. It is above the usual levels
+/// because the best of many windows is taken.
+pub const SIGNIFICANT_Z: f64 = 3.2;
 
-/// The strength from which a valley is worth a second opinion.
-pub const SUGGESTIVE: f64 = 2.4;
+/// The strength from which a valley is worth a likelihood test.
+pub const MARGINAL_Z: f64 = 2.4;
 /// The strength that chance does not reach even in thousands of tests.
-pub const CERTAIN: f64 = 4.5;
-/// Narrow windows have more places in which to stray by chance, so a peak
-/// and a valley are charged these multiples of the log of how narrow they are.
-const PEAK_CHARGE: f64 = 0.2;
-const VALLEY_CHARGE: f64 = 0.5;
+pub const CERTAIN_Z: f64 = 4.5;
+/// Narrow windows mean more comparisons, so a peak and a valley are penalized by these multiples of
+/// the log of how narrow they are.
+const PEAK_PENALTY: f64 = 0.2;
+const VALLEY_PENALTY: f64 = 0.5;
 
 /// Weight along the axis from one centre, at 0, to another, at 1.
-pub struct Profile {
-    bins: [Tally; BINS],
+pub struct Histogram {
+    bins: [Count; BINS],
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct Count {
     weight: f64,
     /// The sum of squared weights: the variance of `weight`.
     variance: f64,
@@ -35,43 +35,43 @@ struct Tally {
 
 #[derive(Clone, Copy, Default)]
 struct Window {
-    tally: Tally,
+    count: Count,
     width: f64,
 }
 
-impl Default for Profile {
+impl Default for Histogram {
     fn default() -> Self {
-        Self { bins: [Tally::default(); BINS] }
+        Self { bins: [Count::default(); BINS] }
     }
 }
 
-impl Profile {
-    /// How far beyond each centre the profile goes.
-    pub const OVERHANG: f64 = MARGIN as f64 / SPAN as f64;
+impl Histogram {
+    /// How far beyond each centre the histogram goes.
+    pub const MARGIN_LENGTH: f64 = MARGIN as f64 / SPAN as f64;
 
     #[inline]
     pub fn add(&mut self, position: f64, weight: f64) {
         let bin = position * SPAN as f64 + MARGIN as f64;
         if (0.0..BINS as f64).contains(&bin) {
-            let tally = &mut self.bins[bin as usize];
-            tally.weight += weight;
-            tally.variance += weight * weight;
+            let count = &mut self.bins[bin as usize];
+            count.weight += weight;
+            count.variance += weight * weight;
         }
     }
 
     /// By how many standard deviations the best valley lies below the lower of its two peaks.
     pub fn strength(&self) -> f64 {
-        let mut running = [Tally::default(); BINS + 1];
-        for (bin, tally) in self.bins.iter().enumerate() {
-            running[bin + 1].weight = running[bin].weight + tally.weight;
-            running[bin + 1].variance = running[bin].variance + tally.variance;
+        let mut cumulative = [Count::default(); BINS + 1];
+        for (bin, count) in self.bins.iter().enumerate() {
+            cumulative[bin + 1].weight = cumulative[bin].weight + count.weight;
+            cumulative[bin + 1].variance = cumulative[bin].variance + count.variance;
         }
         let window = |start: usize, width: usize| {
-            let (from, to) = (running[start], running[start + width]);
+            let (from, to) = (cumulative[start], cumulative[start + width]);
             let (weight, variance) = (to.weight - from.weight, to.variance - from.variance);
-            Window { tally: Tally { weight, variance }, width: width as f64 }
+            Window { count: Count { weight, variance }, width: width as f64 }
         };
-        let heavier = |a: Window, b: Window| if b.tally.weight > a.tally.weight { b } else { a };
+        let heavier = |a: Window, b: Window| if b.count.weight > a.count.weight { b } else { a };
         // The heaviest window of each width wholly before, and wholly after, each bin edge.
         let mut before = [[Window::default(); WIDTHS.len()]; BINS + 1];
         let mut after = before;
@@ -83,18 +83,16 @@ impl Profile {
             }
         }
         let mut best: f64 = 0.0;
-        let charges = WIDTHS.map(|width| (WIDTHS[WIDTHS.len() - 1] as f64 / width as f64).ln());
+        let penalties = WIDTHS.map(|width| (WIDTHS[WIDTHS.len() - 1] as f64 / width as f64).ln());
         for (nth, width) in WIDTHS.into_iter().enumerate() {
             for start in (MARGIN + 1..MARGIN + SPAN - width).step_by(1 + width / 8) {
-                let valley = window(start, width);
+                let (valley, valley_penalty) =
+                    (window(start, width), penalties[nth] * VALLEY_PENALTY);
                 let rise = |peaks: &[Window]| {
-                    peaks
-                        .iter()
-                        .zip(charges)
-                        .map(|(&peak, c)| {
-                            contrast(peak, valley) - c * PEAK_CHARGE - charges[nth] * VALLEY_CHARGE
-                        })
-                        .fold(0.0, f64::max)
+                    let z = |(&peak, penalty): (&Window, f64)| {
+                        z_score(peak, valley) - penalty * PEAK_PENALTY - valley_penalty
+                    };
+                    peaks.iter().zip(penalties).map(z).fold(0.0, f64::max)
                 };
                 let left = rise(&before[start]);
                 if left > best {
@@ -109,14 +107,14 @@ impl Profile {
 /// Compares two Poisson rates through square roots, which give the counts a constant variance
 /// (the Anscombe transform). Unequal weights count for their effective number of rows.
 #[inline]
-fn contrast(peak: Window, valley: Window) -> f64 {
-    let (high, low) = (peak.tally, valley.tally);
+fn z_score(peak: Window, valley: Window) -> f64 {
+    let (high, low) = (peak.count, valley.count);
     if high.weight * valley.width <= low.weight * peak.width || high.variance <= 0.0 {
         return 0.0;
     }
     let rows_per_weight = (high.weight + low.weight) / (high.variance + low.variance);
     let share = peak.width / (peak.width + valley.width);
-    let root = |tally: Tally, part: f64| ((tally.weight * rows_per_weight + 0.375) * part).sqrt();
+    let root = |count: Count, part: f64| ((count.weight * rows_per_weight + 0.375) * part).sqrt();
     2.0 * (root(high, 1.0 - share) - root(low, share))
 }
 
@@ -128,7 +126,7 @@ mod tests {
     use crate::data::sampling::rng;
 
     fn strength(positions: impl Iterator<Item = f64>, weight: f64) -> f64 {
-        let mut profile = Profile::default();
+        let mut profile = Histogram::default();
         positions.for_each(|position| profile.add(position, weight));
         profile.strength()
     }
@@ -137,7 +135,7 @@ mod tests {
     fn flat_data_seldom_has_a_valley() {
         let rng = &mut rng(0);
         let mut flat = || strength((0..400).map(|_| rng.random_range(-0.5..1.5)), 1.0);
-        assert!((0..1000).filter(|_| flat() >= SIGNIFICANT).count() < 20);
+        assert!((0..1000).filter(|_| flat() >= SIGNIFICANT_Z).count() < 20);
     }
 
     #[test]
@@ -148,7 +146,7 @@ mod tests {
     #[test]
     fn two_bumps_have_one_whatever_the_unit_of_weight() {
         let bumps = || (0..40).map(|i| f64::from(i % 2) + f64::from(i - 20) / 200.0);
-        assert!(strength(bumps(), 1.0) > SIGNIFICANT);
+        assert!(strength(bumps(), 1.0) > SIGNIFICANT_Z);
         assert!((strength(bumps(), 1.0) - strength(bumps(), 1e6)).abs() < 1e-9);
     }
 }

@@ -2,26 +2,27 @@
 
 use rand::RngExt;
 
-use super::judge::Trial;
+use super::fitness::Solution;
 use crate::math::squared_distance;
 use crate::nearest::nearest;
 use crate::{Context, Data, Matrix, Result, Rng};
 
-/// The centres of `other`, reordered so that each faces a centre of `own` that is close to it.
+/// The centres of `other`, reordered by a greedy matching to the closest centres of `own`.
 pub fn matched(ctx: &Context, own: &Matrix, other: &Matrix) -> Result<Matrix> {
-    let gap = |slot: usize, partner: usize| squared_distance(own.row(slot), other.row(partner));
-    let (wishes, _) = nearest(ctx, &other.as_data(), own)?;
-    let (mut partners, mut single) = (vec![None; own.len()], Vec::new());
-    for (partner, slot) in wishes.into_iter().map(|slot| slot as usize).enumerate() {
+    let square = |slot: usize, partner: usize| squared_distance(own.row(slot), other.row(partner));
+    let (nearest_slots, _) = nearest(ctx, &other.as_data(), own)?;
+    let (mut partners, mut unmatched) = (vec![None; own.len()], Vec::new());
+    for (partner, slot) in nearest_slots.into_iter().map(|slot| slot as usize).enumerate() {
         match partners[slot] {
-            Some(held) if gap(slot, held) <= gap(slot, partner) => single.push(partner),
-            _ => single.extend(partners[slot].replace(partner)),
+            Some(held) if square(slot, held) <= square(slot, partner) => unmatched.push(partner),
+            _ => unmatched.extend(partners[slot].replace(partner)),
         }
     }
     for (slot, partner) in partners.iter_mut().enumerate().filter(|(_, held)| held.is_none()) {
         ctx.check()?;
-        let gaps = single.iter().map(|&partner| gap(slot, partner)).enumerate();
-        *partner = gaps.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| single.swap_remove(at));
+        let squares = unmatched.iter().map(|&partner| square(slot, partner)).enumerate();
+        *partner =
+            squares.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(at, _)| unmatched.swap_remove(at));
     }
     Ok(other.select(partners.into_iter().flatten()))
 }
@@ -37,16 +38,16 @@ pub fn cross(ctx: &Context, parents: [&Matrix; 2], rng: &mut Rng) -> Result<[Mat
     Ok([first, second])
 }
 
-/// Moves one of the least useful centres to the costliest point of one of the worst clusters.
-pub fn mutate(data: &Data, trial: &mut Trial, rng: &mut Rng) {
-    let clusters = &trial.clusters;
-    // Each is blurred by up to a third, so that a move that fails is not tried for ever.
-    let mut blurred = |value: f64| value * rng.random_range(1.0..1.33);
-    let utilities = clusters.iter().map(|cluster| blurred(cluster.utility)).enumerate();
-    let Some((spare, _)) = utilities.min_by(|a, b| a.1.total_cmp(&b.1)) else { return };
-    let others = clusters.iter().enumerate().filter(|&(index, _)| index != spare);
-    let errors = others.map(|(_, cluster)| (blurred(cluster.error), cluster.costliest.1));
+/// Moves one of the least useful centres to the worst point of one of the worst clusters.
+pub fn mutate(data: &Data, solution: &mut Solution, rng: &mut Rng) {
+    let clusters = &solution.clusters;
+    // Each is jittered by up to a third, so that a move that fails is not tried for ever.
+    let mut jittered = |value: f64| value * rng.random_range(1.0..1.33);
+    let utilities = clusters.iter().map(|cluster| jittered(cluster.utility)).enumerate();
+    let Some((least_useful, _)) = utilities.min_by(|a, b| a.1.total_cmp(&b.1)) else { return };
+    let others = clusters.iter().enumerate().filter(|&(index, _)| index != least_useful);
+    let errors = others.map(|(_, cluster)| (jittered(cluster.error), cluster.worst_point.1));
     if let Some((_, point)) = errors.max_by(|a, b| a.0.total_cmp(&b.0)) {
-        data.copy_row(point, trial.centers.row_mut(spare));
+        data.copy_row(point, solution.centers.row_mut(least_useful));
     }
 }

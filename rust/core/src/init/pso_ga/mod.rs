@@ -1,21 +1,20 @@
 //! A particle swarm with a genetic step and template reduction (Jia and Zhou, 2016).
 //!
-//! A particle is a set of centres. In each round the particles fly, some of them breed
+//! A particle is a set of centres. In each round the particles move, some of them breed
 //! ([`genetic`]), and now and then the rows that they agree on are merged ([`templates`]).
 
+mod fitness;
 mod genetic;
-mod judge;
 mod templates;
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use self::fitness::{Fitness, Solution};
 use self::genetic::{cross, matched, mutate};
-use self::judge::{Judge, Trial};
 use self::templates::Templates;
 use crate::data::fit_center;
-use crate::data::sampling;
-use crate::data::sampling::draw_rows;
+use crate::data::sampling::{self, draw_rows};
 use crate::kernels::BoundedDistances;
 use crate::kmeans::coreset::{Coreset, condense};
 use crate::kmeans::hartigan;
@@ -28,13 +27,13 @@ use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 
 /// Each particle is seeded from this many rows for each centre.
 const SEED_ROWS: usize = 8;
-/// From here one row hardly moves its centre, so Hartigan's serial moves gain nothing.
-const MANY_ROWS_A_CLUSTER: usize = 2000;
+/// In larger clusters one row hardly moves its centre, so Hartigan's serial moves gain nothing.
+const MAX_HARTIGAN_CLUSTER_ROWS: usize = 2000;
 /// A round that lowers the best error by less than this share counts as idle.
-const PROGRESS: f64 = 1e-4;
+const MIN_IMPROVEMENT: f64 = 1e-4;
 
 #[derive(Debug, Clone, Copy)]
-pub struct Settings {
+pub struct Options {
     pub particles: usize,
     pub max_rounds: usize,
     /// The search ends after this many idle rounds in a row.
@@ -44,8 +43,9 @@ pub struct Settings {
     pub cognitive: f64,
     pub social: f64,
     pub reduction: bool,
-    /// With `reduction`, data of over twice this many rows starts as about this many clumps.
-    pub summary_size: usize,
+    /// With `reduction`, data of over twice this many rows starts as about this many
+    /// micro-clusters.
+    pub coreset_size: usize,
     /// `b` of the threshold `mu + b * sigma` inside which a row may be static.
     pub spread: f64,
     /// For how many rounds the particles must agree on a row.
@@ -55,11 +55,12 @@ pub struct Settings {
     pub mutation: f64,
 }
 
-/// How many clumps trace the boundaries of `k` clusters, or fewer if a pass over them would be slow.
-pub fn usual_summary_size(dims: usize, k: usize, effort: Effort) -> usize {
+/// Enough micro-clusters to resolve the boundaries of `k` clusters, or fewer if a pass over them
+/// would be slow.
+pub fn default_coreset_size(dims: usize, k: usize, effort: Effort) -> usize {
     const PASS_COST: usize = 2_000_000;
-    let traced = (k * (30 + 10 * dims.min(7))).max(500);
-    let size = traced.min(PASS_COST / BoundedDistances::row_cost(dims, k)).max(16 * k);
+    let wanted = (k * (30 + 10 * dims.min(7))).max(500);
+    let size = wanted.min(PASS_COST / BoundedDistances::row_cost(dims, k)).max(16 * k);
     match effort {
         Effort::Fast => size / 2,
         Effort::Balanced => size,
@@ -76,7 +77,7 @@ pub struct Round {
     pub active_rows: usize,
 }
 
-pub struct Flight {
+pub struct Outcome {
     pub centers: Matrix,
     /// The first is the seeding.
     pub rounds: Vec<Round>,
@@ -87,11 +88,11 @@ pub struct Flight {
 struct Particle {
     position: Matrix,
     velocity: Vec<f64>,
-    best: Trial,
+    best: Solution,
 }
 
 impl Particle {
-    fn at(best: Trial) -> Self {
+    fn at(best: Solution) -> Self {
         let position = best.centers.clone();
         Self { velocity: vec![0.0; position.values().len()], position, best }
     }
@@ -101,10 +102,10 @@ pub fn pso_ga(
     ctx: &Context,
     data: &Data,
     k: usize,
-    settings: Settings,
+    options: Options,
     rng: &mut Rng,
-) -> Result<Flight> {
-    let Settings { particles, max_rounds, .. } = settings;
+) -> Result<Outcome> {
+    let Options { particles, max_rounds, .. } = options;
     require(particles > 0 && (1..=data.len()).contains(&k), || {
         format!("a swarm needs a particle, and from 1 to {} centres", data.len())
     })?;
@@ -112,66 +113,65 @@ pub fn pso_ga(
     let bytes = k as f64 * (48.0 * data.dims() as f64 + 120.0) + 1000.0;
     check_memory(&format!("a swarm of {particles} particles"), particles as f64 * bytes)?;
 
-    let (inner, size) = (ctx.quiet(), settings.summary_size.max(k));
-    let is_large = settings.reduction && data.len() / 2 > size;
-    let summary = is_large.then(|| condense(&inner, data, size, rng)).transpose()?;
-    let points = &summary.as_ref().map_or(*data, Coreset::as_data);
-    let judge = Judge::new(Templates::new(points, settings.reduction));
-    let mut swarm = Swarm { ctx: &inner, judge, settings, particles: Vec::new(), rng };
+    let (inner, size) = (ctx.quiet(), options.coreset_size.max(k));
+    let is_large = options.reduction && data.len() / 2 > size;
+    let coreset = is_large.then(|| condense(&inner, data, size, rng)).transpose()?;
+    let points = &coreset.as_ref().map_or(*data, Coreset::as_data);
+    let fitness = Fitness::new(Templates::new(points, options.reduction));
+    let mut swarm = Swarm { ctx: &inner, fitness, options, particles: Vec::new(), rng };
     swarm.seed(points, k)?;
     let (mut rounds, mut idle) = (vec![swarm.record()], 0);
     for round in 0..max_rounds {
         let before = rounds[round].best_sse;
-        if idle == settings.patience || before == 0.0 {
+        if idle == options.patience || before == 0.0 {
             break;
         }
-        ctx.report(round, max_rounds.min(round + settings.patience - idle))?;
-        if round % settings.static_rounds.max(1) == 0 {
-            let leader = swarm.leader().centers.clone();
-            swarm.judge.templates.reduce(&inner, &leader, settings.spread)?;
+        ctx.report(round, max_rounds.min(round + options.patience - idle))?;
+        if round % options.static_rounds.max(1) == 0 {
+            let global_best = swarm.global_best().centers.clone();
+            swarm.fitness.templates.reduce(&inner, &global_best, options.spread)?;
         }
-        swarm.fly()?;
-        if settings.genetic {
+        swarm.move_particles()?;
+        if options.genetic {
             // Half the swarm breeds at first, and all of it from the tenth round on.
             swarm.breed((0.5 + round as f64 / 18.0).min(1.0))?;
         }
         rounds.push(swarm.record());
-        idle = if rounds[round + 1].best_sse < before * (1.0 - PROGRESS) { 0 } else { idle + 1 };
+        let has_improved = rounds[round + 1].best_sse < before * (1.0 - MIN_IMPROVEMENT);
+        idle = if has_improved { 0 } else { idle + 1 };
     }
-    let (winner, distances) = (swarm.leader().centers.clone(), swarm.judge.distances);
+    let (best, distances) = (swarm.global_best().centers.clone(), swarm.fitness.distances);
     drop(swarm);
     if is_large {
-        let error = |data| Partition::assign(&inner, data, winner.clone(), Objective::Squares);
-        let inside_clumps = (error(data)?.inertia() - error(points)?.inertia()).max(0.0);
+        let error = |data| Partition::assign(&inner, data, best.clone(), Objective::Squares);
+        let coreset_sse = (error(data)?.inertia() - error(points)?.inertia()).max(0.0);
         for round in &mut rounds {
-            round.best_sse += inside_clumps;
-            round.mean_sse += inside_clumps;
+            round.best_sse += coreset_sse;
+            round.mean_sse += coreset_sse;
         }
     }
-    Ok(Flight { centers: settle(&inner, data, winner)?, rounds, distances })
+    Ok(Outcome { centers: refine_on_all_rows(&inner, data, best)?, rounds, distances })
 }
 
-/// Clumps move between clusters only as a whole, so the winner settles on all rows.
-fn settle(ctx: &Context, data: &Data, winner: Matrix) -> Result<Matrix> {
-    let is_fine_grained = data.len() >= MANY_ROWS_A_CLUSTER * winner.len();
-    let fit = lloyd(ctx, data, winner, Stop { moved_share: 2e-3, ..Stop::after(10) })?;
-    if is_fine_grained {
-        Ok(fit.partition.centers)
-    } else {
-        Ok(hartigan::improve(ctx, data, &fit.partition)?.unwrap_or(fit.partition.centers))
+/// Micro-clusters move between clusters only as a whole, so the last steps use all rows.
+fn refine_on_all_rows(ctx: &Context, data: &Data, best: Matrix) -> Result<Matrix> {
+    let fit = lloyd(ctx, data, best, Stop { moved_share: 2e-3, ..Stop::after(10) })?.partition;
+    if data.len() >= MAX_HARTIGAN_CLUSTER_ROWS * fit.centers.len() {
+        return Ok(fit.centers);
     }
+    Ok(hartigan::improve(ctx, data, &fit)?.unwrap_or(fit.centers))
 }
 
 struct Swarm<'a> {
     ctx: &'a Context<'a>,
-    judge: Judge<'a>,
-    settings: Settings,
+    fitness: Fitness<'a>,
+    options: Options,
     particles: Vec<Particle>,
     rng: &'a mut Rng,
 }
 
 impl Swarm<'_> {
-    fn leader(&self) -> &Trial {
+    fn global_best(&self) -> &Solution {
         let bests = self.particles.iter().map(|particle| &particle.best);
         bests.min_by(|a, b| a.sse.total_cmp(&b.sse)).expect("there is a particle")
     }
@@ -179,9 +179,9 @@ impl Swarm<'_> {
     fn record(&self) -> Round {
         let total: f64 = self.particles.iter().map(|particle| particle.best.sse).sum();
         Round {
-            best_sse: self.leader().sse,
+            best_sse: self.global_best().sse,
             mean_sse: total / self.particles.len() as f64,
-            active_rows: self.judge.templates.active().len(),
+            active_rows: self.fitness.templates.active().len(),
         }
     }
 
@@ -196,13 +196,13 @@ impl Swarm<'_> {
         2000 + 4 * centers.len() * BoundedDistances::row_cost(centers.dims(), centers.len())
     }
 
-    fn step(&mut self, trials: &[Trial]) -> Result<Vec<Trial>> {
-        self.judge.step(self.ctx, trials.iter().map(|trial| &trial.centers))
+    fn step(&mut self, solutions: &[Solution]) -> Result<Vec<Solution>> {
+        self.fitness.step(self.ctx, solutions.iter().map(|solution| &solution.centers))
     }
 
     /// Starts each particle by k-means++ on a small sample of its own.
     fn seed(&mut self, data: &Data, k: usize) -> Result<()> {
-        let (ctx, count, size) = (self.ctx, self.settings.particles, (SEED_ROWS * k).max(128));
+        let (ctx, count, size) = (self.ctx, self.options.particles, (SEED_ROWS * k).max(128));
         let cost = count.saturating_mul(k * size * data.row_cost());
         let starts = ctx.map(self.generators(count), cost, |mut rng| {
             let sample = data.gather(draw_rows(ctx, data, size, &mut rng)?);
@@ -212,42 +212,43 @@ impl Swarm<'_> {
         })?;
         let starts = starts.into_iter().collect::<Result<Vec<_>>>()?;
         self.particles =
-            self.judge.step(ctx, starts.iter())?.into_iter().map(Particle::at).collect();
+            self.fitness.step(ctx, starts.iter())?.into_iter().map(Particle::at).collect();
         Ok(())
     }
 
     /// Pulls each particle towards its own best and the swarm's, then gives it a Lloyd step.
-    fn fly(&mut self) -> Result<()> {
-        let (ctx, count, leader) = (self.ctx, self.particles.len(), self.leader().centers.clone());
-        let Settings { inertia, cognitive, social, .. } = self.settings;
+    fn move_particles(&mut self) -> Result<()> {
+        let (ctx, count) = (self.ctx, self.particles.len());
+        let global_best = self.global_best().centers.clone();
+        let Options { inertia, cognitive, social, .. } = self.options;
         let (generators, cost) = (self.generators(count), count * self.matching_cost());
-        let data = self.judge.templates.active();
+        let data = self.fitness.templates.active();
         let moved =
             ctx.map(self.particles.iter_mut().zip(generators), cost, |(particle, mut rng)| {
                 let Particle { position, velocity, best } = particle;
-                let leader = matched(ctx, position, &leader)?;
-                let speeds = velocity.chunks_exact_mut(leader.dims());
+                let global_best = matched(ctx, position, &global_best)?;
+                let speeds = velocity.chunks_exact_mut(global_best.dims());
                 for (slot, (center, speed)) in position.rows_mut().zip(speeds).enumerate() {
                     let pulls = (cognitive * rng.random::<f64>(), social * rng.random::<f64>());
-                    let goals = best.centers.row(slot).iter().zip(leader.row(slot));
+                    let goals = best.centers.row(slot).iter().zip(global_best.row(slot));
                     for ((x, v), (own, shared)) in center.iter_mut().zip(speed).zip(goals) {
                         // Pulls that overshoot would otherwise throw an empty centre ever farther.
-                        let fastest = (own - *x).abs().max((shared - *x).abs()).max(v.abs());
+                        let max_speed = (own - *x).abs().max((shared - *x).abs()).max(v.abs());
                         *v = inertia * *v + pulls.0 * (own - *x) + pulls.1 * (shared - *x);
-                        *v = v.clamp(-fastest, fastest);
+                        *v = v.clamp(-max_speed, max_speed);
                         *x += *v;
                     }
-                    fit_center(&data, center, leader.row(slot));
+                    fit_center(&data, center, global_best.row(slot));
                 }
                 Ok(())
             })?;
         moved.into_iter().collect::<Result<()>>()?;
-        let trials =
-            self.judge.step(ctx, self.particles.iter().map(|particle| &particle.position))?;
-        for (particle, trial) in self.particles.iter_mut().zip(trials) {
-            particle.position.clone_from(&trial.centers);
-            if trial.sse < particle.best.sse {
-                particle.best = trial;
+        let solutions =
+            self.fitness.step(ctx, self.particles.iter().map(|particle| &particle.position))?;
+        for (particle, solution) in self.particles.iter_mut().zip(solutions) {
+            particle.position.clone_from(&solution.centers);
+            if solution.sse < particle.best.sse {
+                particle.best = solution;
             }
         }
         Ok(())
@@ -264,13 +265,13 @@ impl Swarm<'_> {
             cross(ctx, [&couple[0].best.centers, &couple[1].best.centers], &mut rng)
         })?;
         let crossed = crossed.into_iter().collect::<Result<Vec<_>>>()?;
-        let mut children = self.judge.step(ctx, crossed.iter().flatten())?;
+        let mut children = self.fitness.step(ctx, crossed.iter().flatten())?;
         for child in &mut children {
-            if self.rng.random::<f64>() < self.settings.mutation {
-                mutate(&self.judge.templates.active(), child, self.rng);
+            if self.rng.random::<f64>() < self.options.mutation {
+                mutate(&self.fitness.templates.active(), child, self.rng);
             }
         }
-        // A moved centre needs two steps to show its worth.
+        // A mutated centre needs two Lloyd steps before its error can be compared.
         let children = self.step(&children)?;
         let children = self.step(&children)?;
         for (nth, child) in children.into_iter().enumerate() {

@@ -1,8 +1,8 @@
-//! The rows that the swarm works on, and their reduction: static ones are merged into clumps.
+//! Template reduction: static rows are merged into micro-clusters.
 //!
-//! A row is static when it lies well inside its cluster and the particles agree about it. No history
-//! of labels is stored: each labelling is hashed into one signature a row, so rows with the same
-//! signature have never been parted.
+//! A row is static when it lies well inside its cluster and the particles agree about it. No
+//! history of labels is stored: each labelling is hashed into one signature a row, so rows with the
+//! same signature have always shared a cluster.
 
 use crate::math::squared_distance;
 use crate::nearest::nearest;
@@ -13,7 +13,7 @@ use crate::{Context, Data, Matrix, Result};
 const BUCKETS: u64 = 16;
 
 /// Weighted means of rows, and each one's sum of squared distances from its rows.
-struct Clumps {
+struct MicroClusters {
     means: Matrix,
     weights: Vec<f64>,
     scatter: Vec<f64>,
@@ -21,7 +21,7 @@ struct Clumps {
 
 pub struct Templates<'a> {
     all: Data<'a>,
-    clumps: Option<Clumps>,
+    micro_clusters: Option<MicroClusters>,
     /// Empty if there is no reduction.
     signatures: Vec<u64>,
 }
@@ -29,21 +29,21 @@ pub struct Templates<'a> {
 impl<'a> Templates<'a> {
     pub fn new(data: &Data<'a>, reduction: bool) -> Self {
         let signatures = vec![0; if reduction { data.len() } else { 0 }];
-        Self { all: *data, clumps: None, signatures }
+        Self { all: *data, micro_clusters: None, signatures }
     }
 
-    /// The points that are still measured: protected rows, and clumps of static ones.
+    /// The points that are still measured: protected rows, and micro-clusters of static ones.
     pub fn active(&self) -> Data<'_> {
-        self.clumps.as_ref().map_or(self.all, |clumps| {
-            let means = clumps.means.as_data().with_spherical(self.all.is_spherical());
-            means.with_weights(Some(&clumps.weights))
+        self.micro_clusters.as_ref().map_or(self.all, |micro_clusters| {
+            let means = micro_clusters.means.as_data().with_spherical(self.all.is_spherical());
+            means.with_weights(Some(&micro_clusters.weights))
         })
     }
 
     /// The squared error inside an active point, which no choice of centres can lower.
     #[inline(always)]
     pub fn scatter(&self, point: usize) -> f64 {
-        self.clumps.as_ref().map_or(0.0, |clumps| clumps.scatter[point])
+        self.micro_clusters.as_ref().map_or(0.0, |micro_clusters| micro_clusters.scatter[point])
     }
 
     /// Notes which points each of `labellings`, laid end to end, keeps together.
@@ -57,11 +57,8 @@ impl<'a> Templates<'a> {
                 #[inline(always)]
                 || {
                     for labels in labellings.chunks_exact(count) {
-                        for (signature, &label) in
-                            signatures.iter_mut().zip(&labels[points.clone()])
-                        {
-                            *signature = mix(*signature, u64::from(label));
-                        }
+                        let pairs = signatures.iter_mut().zip(&labels[points.clone()]);
+                        pairs.for_each(|(hash, &label)| *hash = mix(*hash, u64::from(label)));
                     }
                 },
             );
@@ -69,14 +66,14 @@ impl<'a> Templates<'a> {
         Ok(())
     }
 
-    /// Merges the points that were never parted since the last call, and lie within `spread`
+    /// Merges the points that have shared a cluster since the last call, and lie within `spread`
     /// standard deviations beyond the mean distance of their cluster under `centers`.
     pub fn reduce(&mut self, ctx: &Context, centers: &Matrix, spread: f64) -> Result<()> {
         if self.signatures.is_empty() {
             return Ok(());
         }
         let mut keys = std::mem::take(&mut self.signatures);
-        self.protect_outskirts(ctx, centers, spread, &mut keys)?;
+        self.protect_far_points(ctx, centers, spread, &mut keys)?;
         let buckets = ctx.map(0..BUCKETS, 30 * keys.len(), |bucket| {
             let all = keys.iter().copied().zip(0..);
             let mut own: Vec<(u64, usize)> =
@@ -85,17 +82,17 @@ impl<'a> Templates<'a> {
             (own.chunk_by(|a, b| a.0 == b.0).count(), own)
         })?;
         let count: usize = buckets.iter().map(|(count, _)| count).sum();
-        // The clumps are a copy in `f64`, which must stay small beside the data and be worth making.
+        // Micro-clusters are a copy in `f64`, which must stay small beside the data and save work.
         let worthwhile = count <= (self.all.len() / 3).min(keys.len() - keys.len() / 8);
         if worthwhile && count >= centers.len() {
-            self.clumps = Some(self.compress(ctx, &buckets, count)?);
+            self.micro_clusters = Some(self.compress(ctx, &buckets, count)?);
         }
         self.signatures = vec![0; self.active().len()];
         Ok(())
     }
 
     /// Gives each point outside its cluster's threshold a key of its own.
-    fn protect_outskirts(
+    fn protect_far_points(
         &self,
         ctx: &Context,
         centers: &Matrix,
@@ -136,13 +133,13 @@ impl<'a> Templates<'a> {
         Ok(())
     }
 
-    /// One clump for each run of equal keys. Each bucket comes with its number of runs.
+    /// One micro-cluster for each run of equal keys. Each bucket comes with its number of runs.
     fn compress(
         &self,
         ctx: &Context,
         buckets: &[(usize, Vec<(u64, usize)>)],
         count: usize,
-    ) -> Result<Clumps> {
+    ) -> Result<MicroClusters> {
         let (data, dims) = (self.active(), self.all.dims());
         let mut means = Matrix::zeros(count, dims);
         let mut rest = means.values_mut();
@@ -162,16 +159,14 @@ impl<'a> Templates<'a> {
                     squares += self.scatter(point)
                         + data.weight(point) * data.squared_distance(point, &anchor);
                 }
-                mean.iter_mut()
-                    .zip(&anchor)
-                    .for_each(|(sum, anchor)| *sum = anchor + *sum / weight);
-                totals
-                    .push((weight, (squares - weight * squared_distance(mean, &anchor)).max(0.0)));
+                mean.iter_mut().zip(&anchor).for_each(|(sum, at)| *sum = at + *sum / weight);
+                let scatter = squares - weight * squared_distance(mean, &anchor);
+                totals.push((weight, scatter.max(0.0)));
             }
             totals
         })?;
         let (weights, scatter) = totals.into_iter().flatten().unzip();
-        Ok(Clumps { means, weights, scatter })
+        Ok(MicroClusters { means, weights, scatter })
     }
 }
 

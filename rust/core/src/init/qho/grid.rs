@@ -1,4 +1,4 @@
-//! Weight counted into square cells, and the walkers that climb it.
+//! A smoothed two-dimensional histogram, and the walkers that climb it.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -7,24 +7,24 @@ use crate::data::sampling;
 use crate::runtime::error::check_memory;
 use crate::{Context, Matrix, Result, Rng};
 
-/// The share of the rows, at each end of each axis, that the grid need not reach.
-const BEYOND: f64 = 0.001;
-/// Nor does it reach farther from the middle nine tenths of them than this multiple of their range.
+/// The share of the rows, at each end of each axis, that the grid need not cover.
+const TAIL_SHARE: f64 = 0.001;
+/// Nor does it extend beyond the middle 90% of them by more than this multiple of their range.
 const FENCE: f64 = 3.0;
 /// The standard deviation of the smoothing, in cells.
 const SMOOTHING: f64 = 0.9;
 const KERNEL_RADIUS: usize = 3;
 
 /// A point of the plane. Data of one column lies along the first axis.
-pub type Place = [f64; 2];
+pub type Position = [f64; 2];
 
-pub fn place(coordinates: &[f64]) -> Place {
+pub fn position(coordinates: &[f64]) -> Position {
     [coordinates[0], coordinates.get(1).copied().unwrap_or(0.0)]
 }
 
 #[derive(Debug, Clone)]
 pub struct Grid {
-    pub corner: Place,
+    pub corner: Position,
     /// The side of a cell.
     pub scale: f64,
     /// The smoothed weight of each cell, as a multiple of the mean. A row is one step in `y`.
@@ -35,39 +35,38 @@ impl Grid {
     /// Counts into cells of side `scale`, or else into about `cells` cells.
     pub fn count(
         ctx: &Context,
-        places: &[Place],
+        positions: &[Position],
         weights: &[f64],
         scale: Option<f64>,
         cells: f64,
     ) -> Result<Self> {
         let bounds = [0, 1].map(|axis| {
-            let mut values: Vec<f64> = places.iter().map(|place| place[axis]).collect();
+            let mut values: Vec<f64> = positions.iter().map(|position| position[axis]).collect();
             let mut range = |share: f64| {
                 let skipped = (share * values.len() as f64) as usize;
                 [skipped, values.len() - 1 - skipped]
                     .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1)
             };
-            let ([low, high], [bulk_low, bulk_high]) = (range(BEYOND), range(0.05));
-            let room =
-                if bulk_high > bulk_low { FENCE * (bulk_high - bulk_low) } else { f64::INFINITY };
-            [low.max(bulk_low - room), high.min(bulk_high + room)]
+            let ([low, high], [p5, p95]) = (range(TAIL_SHARE), range(0.05));
+            let margin = if p95 > p5 { FENCE * (p95 - p5) } else { f64::INFINITY };
+            [low.max(p5 - margin), high.min(p95 + margin)]
         });
         let sides = bounds.map(|[low, high]| high - low);
         // The second term keeps rows that lie on a line from being cut too fine.
-        let fitting =
+        let default_scale =
             (sides[0] * sides[1] / cells).sqrt().max(sides[0].max(sides[1]) / (6.0 * cells.sqrt()));
-        let scale = scale.unwrap_or(if fitting > 0.0 { fitting } else { 1.0 });
+        let scale = scale.unwrap_or(if default_scale > 0.0 { default_scale } else { 1.0 });
         let shape = sides.map(|side| (side / scale).floor() + 1.0);
         check_memory("a grid at this scale", 24.0 * shape[0] * shape[1])?;
         let corner = [0, 1].map(|axis| bounds[axis][0] - (shape[axis] * scale - sides[axis]) / 2.0);
         let density = Matrix::zeros(shape[1] as usize, shape[0] as usize);
         let mut grid = Self { corner, scale, density };
         let unit = shape[0] * shape[1] / weights.iter().sum::<f64>();
-        for (&place, weight) in places.iter().zip(weights) {
-            let [x, y] = grid.nearest_cell(place);
+        for (&position, weight) in positions.iter().zip(weights) {
+            let [x, y] = grid.nearest_cell(position);
             grid.density.row_mut(y)[x] += weight * unit;
         }
-        grid.density = smooth_and_turn(ctx, &smooth_and_turn(ctx, &grid.density)?)?;
+        grid.density = smooth_and_transpose(ctx, &smooth_and_transpose(ctx, &grid.density)?)?;
         Ok(grid)
     }
 
@@ -76,14 +75,14 @@ impl Grid {
     }
 
     #[inline]
-    fn nearest_cell(&self, place: Place) -> [usize; 2] {
+    fn nearest_cell(&self, position: Position) -> [usize; 2] {
         let shape = self.shape();
         [0, 1].map(|axis| {
-            (((place[axis] - self.corner[axis]) / self.scale) as usize).min(shape[axis] - 1)
+            (((position[axis] - self.corner[axis]) / self.scale) as usize).min(shape[axis] - 1)
         })
     }
 
-    pub fn middle(&self, cell: [usize; 2]) -> Place {
+    pub fn cell_center(&self, cell: [usize; 2]) -> Position {
         [0, 1].map(|axis| self.corner[axis] + (cell[axis] as f64 + 0.5) * self.scale)
     }
 
@@ -92,21 +91,21 @@ impl Grid {
         self.density.row(y)[x]
     }
 
-    /// The density at `place`, unless that is more than a cell beyond the edge.
+    /// The density at `position`, unless that is more than a cell beyond the edge.
     #[inline]
-    pub fn density_at(&self, place: Place) -> Option<f64> {
-        let cell = self.nearest_cell(place);
-        let middle = self.middle(cell);
-        let is_near = (0..2).all(|axis| (place[axis] - middle[axis]).abs() <= 1.5 * self.scale);
+    pub fn density_at(&self, position: Position) -> Option<f64> {
+        let cell = self.nearest_cell(position);
+        let center = self.cell_center(cell);
+        let is_near = (0..2).all(|axis| (position[axis] - center[axis]).abs() <= 1.5 * self.scale);
         is_near.then(|| self.at(cell))
     }
 
     /// The cell in which each walker stops. It proposes Gaussian steps of width `sigma`, takes
     /// those that lead to a denser cell, and stops after `refusals` others in a row.
-    pub fn climb(
+    pub fn hill_climb(
         &self,
         ctx: &Context,
-        starts: &[Place],
+        starts: &[Position],
         sigma: f64,
         refusals: usize,
         rng: &mut Rng,
@@ -136,14 +135,14 @@ impl Grid {
 
     /// The cells in which walkers stopped, densest first, without those next to a denser one or
     /// under `threshold`. The densest is always kept.
-    pub fn peaks(&self, ends: &[[usize; 2]], threshold: f64, most: usize) -> Vec<[usize; 2]> {
+    pub fn peaks(&self, ends: &[[usize; 2]], threshold: f64, max_peaks: usize) -> Vec<[usize; 2]> {
         let mut ends = ends.to_vec();
         ends.sort_unstable();
         ends.dedup();
         ends.sort_by(|&a, &b| self.at(b).total_cmp(&self.at(a)));
         let mut peaks: Vec<[usize; 2]> = Vec::new();
         for end in ends {
-            if !peaks.is_empty() && (self.at(end) < threshold || peaks.len() == most) {
+            if !peaks.is_empty() && (self.at(end) < threshold || peaks.len() == max_peaks) {
                 break;
             }
             if peaks.iter().all(|peak| (0..2).any(|axis| peak[axis].abs_diff(end[axis]) > 1)) {
@@ -155,13 +154,13 @@ impl Grid {
 }
 
 /// Smooths along each row, and returns the transpose.
-fn smooth_and_turn(ctx: &Context, cells: &Matrix) -> Result<Matrix> {
+fn smooth_and_transpose(ctx: &Context, cells: &Matrix) -> Result<Matrix> {
     let kernel: [f64; KERNEL_RADIUS + 1] =
         std::array::from_fn(|offset| (-0.5 * (offset as f64 / SMOOTHING).powi(2)).exp());
     let (width, height) = (cells.dims(), cells.len());
-    let mut turned = Matrix::zeros(width, height);
-    ctx.fill_rows(turned.values_mut(), height, 4 * height, |columns, turned| {
-        for (x, column) in columns.zip(turned.chunks_mut(height)) {
+    let mut transposed = Matrix::zeros(width, height);
+    ctx.fill_rows(transposed.values_mut(), height, 4 * height, |columns, transposed| {
+        for (x, column) in columns.zip(transposed.chunks_mut(height)) {
             let near = x.saturating_sub(KERNEL_RADIUS)..width.min(x + KERNEL_RADIUS + 1);
             let total: f64 = near.clone().map(|at| kernel[at.abs_diff(x)]).sum();
             for (slot, row) in column.iter_mut().zip(cells.rows()) {
@@ -170,5 +169,5 @@ fn smooth_and_turn(ctx: &Context, cells: &Matrix) -> Result<Matrix> {
             }
         }
     })?;
-    Ok(turned)
+    Ok(transposed)
 }

@@ -8,23 +8,22 @@ mod grid;
 
 use rand::RngExt;
 
-use self::grid::place;
-pub use self::grid::{Grid, Place};
+use self::grid::position;
+pub use self::grid::{Grid, Position};
 use crate::data::sampling::draw_rows;
 use crate::kmeans::lloyd::move_to_means;
 use crate::math::{dot, squared_norm};
 use crate::nearest::nearest;
 use crate::runtime::error::check_memory;
 use crate::structure::axes::Axes;
-use crate::structure::group;
-use crate::structure::group::Group;
-use crate::structure::indices::Judge;
-use crate::structure::ladder::{join_cheapest, split_widest};
-use crate::structure::sample::Sample;
-use crate::structure::{discover, pieces_around, with_mixtures};
+use crate::structure::group::{self, Group};
+use crate::structure::sample::NormalizedSample;
+use crate::structure::split_join::{join_by_ward, split_widest};
+use crate::structure::validity::Scorer;
+use crate::structure::{find_clusters, seeded_subclusters, split_mixtures};
 use crate::{Context, Data, Matrix, Result, Rng};
 
-const MOST_PEAKS: usize = 400;
+const MAX_PEAKS: usize = 400;
 
 /// The paper's parameters, for the grid over all the data. Lengths are in the data's units.
 #[derive(Debug, Clone, Copy)]
@@ -50,8 +49,8 @@ impl Default for Options {
 pub struct Walk {
     pub plane: Axes,
     pub grid: Grid,
-    pub starts: Vec<Place>,
-    pub ends: Vec<Place>,
+    pub starts: Vec<Position>,
+    pub ends: Vec<Position>,
     /// The peaks before any merging, in the full space.
     pub peaks: Matrix,
 }
@@ -72,7 +71,7 @@ pub fn qho(
 ) -> Result<Outcome> {
     check_memory("this many walkers", 96.0 * options.walkers.unwrap_or(0) as f64)?;
     let (sample, (mut groups, walk)) =
-        Sample::grow(&ctx.part(0.0, 0.7), data, k, rng, |ctx, sample, rng| {
+        NormalizedSample::search(&ctx.part(0.0, 0.7), data, k, rng, |ctx, sample, rng| {
             let [scale, sigma] =
                 [options.scale, options.sigma].map(|length| Some(length? * sample.scale()));
             let options = Options { scale, sigma, ..options };
@@ -80,15 +79,15 @@ pub fn qho(
             let rows = sample.all.len() as f64;
             let cells = (rows / 1.5).max(50.0 * rows.sqrt());
             let (walk, labels) = Walk::over(&ctx.quiet(), &sample.all, options, cells, rng)?;
-            let mut groups = discover(ctx, &sample.all, &labels, &cut, rng)?;
+            let mut groups = find_clusters(ctx, &sample.all, &labels, &oversegment, rng)?;
             if k.is_none() {
-                groups = with_mixtures(&ctx.quiet(), groups, rng)?.groups;
+                groups = split_mixtures(&ctx.quiet(), groups, rng)?.groups;
             }
             Ok((groups.len(), (groups, walk)))
         })?;
     if k.is_none() {
-        let (judge, rest) = (Judge::new(&groups, rng), ctx.part(0.7, 1.0));
-        if let Some(segments) = judge.segment(&rest, &sample, &groups, false, rng)? {
+        let (scorer, rest) = (Scorer::new(&groups, rng), ctx.part(0.7, 1.0));
+        if let Some(segments) = scorer.segment(&rest, &sample, &groups, false, rng)? {
             groups = segments.groups;
         }
     }
@@ -99,7 +98,7 @@ pub fn qho(
     };
     while groups.len() > k {
         ctx.check()?;
-        join_cheapest(&mut groups);
+        join_by_ward(&mut groups);
     }
     // Far outliers take spare centres first, since refining would give them one anyway.
     let found = sample.centers_with_outliers(&groups);
@@ -114,8 +113,8 @@ pub fn qho(
     Ok(Outcome { centers, walk, noise })
 }
 
-/// Cuts one cluster by a coarser grid of its own.
-fn cut(ctx: &Context, group: &Group, rng: &mut Rng) -> Result<Vec<u32>> {
+/// Splits one cluster by a coarser grid of its own.
+fn oversegment(ctx: &Context, group: &Group, rng: &mut Rng) -> Result<Vec<u32>> {
     let walkers = Some(2 * group.len().isqrt());
     let options = Options { walkers, threshold: 0.0, ..Options::default() };
     Ok(Walk::over(ctx, group, options, 15.0 * (group.len() as f64).sqrt(), rng)?.1)
@@ -131,67 +130,65 @@ impl Walk {
         rng: &mut Rng,
     ) -> Result<(Self, Vec<u32>)> {
         let (rows, dims) = (group.len(), group.points.dims());
-        let plane = match dims {
-            1 => Axes { origin: vec![0.0], directions: Matrix::new(vec![1.0], 1) },
-            2 => {
-                Axes { origin: vec![0.0; 2], directions: Matrix::new(vec![1.0, 0.0, 0.0, 1.0], 2) }
-            }
-            _ => Axes::of(ctx, &group.points, &group.tempered_weights(), 2)?,
-        };
-        let flat = plane.project(&group.points);
-        let places: Vec<Place> = flat.rows().map(place).collect();
-        let grid = Grid::count(ctx, &places, &group.weights, options.scale, cells)?;
-        let walkers = options.walkers.unwrap_or(10 * rows.isqrt());
-        let starts: Vec<Place> = (0..walkers).map(|_| places[rng.random_range(0..rows)]).collect();
-        let sigma = options.sigma.unwrap_or(grid.scale);
-        let ends = grid.climb(ctx, &starts, sigma, options.refusals, rng)?;
-        let mut tops = Matrix::zeros(0, flat.dims());
-        for cell in grid.peaks(&ends, options.threshold, MOST_PEAKS) {
-            tops.push(&grid.middle(cell)[..flat.dims()]);
-        }
-        let peaks = if dims > 2 {
-            let (labels, _) = nearest(ctx, &flat.as_data(), &tops)?;
-            let mut peaks = plane.lift(&tops);
-            move_to_means(ctx, &group.as_data(), &labels, &mut peaks)?;
-            peaks
+        let plane = if dims > 2 {
+            Axes::of(ctx, &group.points, &group.robust_weights(), 2)?
         } else {
-            tops
+            let identity = if dims == 1 { vec![1.0] } else { vec![1.0, 0.0, 0.0, 1.0] };
+            Axes { origin: vec![0.0; dims], directions: Matrix::new(identity, dims) }
         };
-        let labels = pieces(ctx, group, peaks.clone(), walkers / 8, rng)?;
-        let ends = ends.into_iter().map(|cell| grid.middle(cell)).collect();
+        let projected = plane.project(&group.points);
+        let positions: Vec<Position> = projected.rows().map(position).collect();
+        let grid = Grid::count(ctx, &positions, &group.weights, options.scale, cells)?;
+        let walkers = options.walkers.unwrap_or(10 * rows.isqrt());
+        let starts: Vec<Position> =
+            (0..walkers).map(|_| positions[rng.random_range(0..rows)]).collect();
+        let sigma = options.sigma.unwrap_or(grid.scale);
+        let ends = grid.hill_climb(ctx, &starts, sigma, options.refusals, rng)?;
+        let mut peaks = Matrix::zeros(0, projected.dims());
+        for cell in grid.peaks(&ends, options.threshold, MAX_PEAKS) {
+            peaks.push(&grid.cell_center(cell)[..projected.dims()]);
+        }
+        if dims > 2 {
+            let (labels, _) = nearest(ctx, &projected.as_data(), &peaks)?;
+            peaks = plane.lift(&peaks);
+            move_to_means(ctx, &group.as_data(), &labels, &mut peaks)?;
+        }
+        let labels = subclusters(ctx, group, peaks.clone(), walkers / 8, rng)?;
+        let ends = ends.into_iter().map(|cell| grid.cell_center(cell)).collect();
         Ok((Self { plane, grid, starts, ends, peaks }, labels))
     }
 
-    fn in_data_units(mut self, sample: &Sample) -> Self {
+    fn in_data_units(mut self, sample: &NormalizedSample) -> Self {
         let dims = self.peaks.dims();
         let mut origin = sample.to_data(Matrix::new(self.plane.origin, dims)).into_values();
-        // In one or two dimensions, the plane's coordinates are the data's own, but for any shrink.
+        // In one or two dimensions, the plane's coordinates are the data's own times the column
+        // scales.
         let shift = if dims > 2 {
             [0.0; 2]
         } else {
-            let shrunk: Vec<f64> =
-                origin.iter().zip(&sample.shrinks).map(|(o, by)| o * by).collect();
+            let scaled: Vec<f64> =
+                origin.iter().zip(&sample.scales).map(|(o, by)| o * by).collect();
             origin.fill(0.0);
-            place(&shrunk)
+            position(&scaled)
         };
         for axis in self.plane.directions.rows_mut() {
-            axis.iter_mut().zip(&sample.shrinks).for_each(|(value, shrink)| *value *= shrink);
+            axis.iter_mut().zip(&sample.scales).for_each(|(value, scale)| *value *= scale);
         }
         self.plane.origin = origin;
-        for place in self.starts.iter_mut().chain(&mut self.ends).chain([&mut self.grid.corner]) {
-            *place = [0, 1].map(|axis| place[axis] / sample.scale() + shift[axis]);
+        for at in self.starts.iter_mut().chain(&mut self.ends).chain([&mut self.grid.corner]) {
+            *at = [0, 1].map(|axis| at[axis] / sample.scale() + shift[axis]);
         }
         self.grid.scale /= sample.scale();
         Self { peaks: sample.to_data(self.peaks), ..self }
     }
 }
 
-/// The piece of each row, after a few Lloyd steps from the `peaks`.
-fn pieces(
+/// The subcluster of each row, after a few Lloyd steps from the `peaks`.
+fn subclusters(
     ctx: &Context,
     group: &Group,
     mut peaks: Matrix,
-    fewest: usize,
+    min_seeds: usize,
     rng: &mut Rng,
 ) -> Result<Vec<u32>> {
     let (data, rows, squares) = (group.as_data(), group.len(), group.squares());
@@ -200,12 +197,11 @@ fn pieces(
     farthest.into_iter().for_each(|row| peaks.push(group.points.row(row)));
     if data.dims() > 2 {
         // Many clusters can blur into one in the plane, so random rows make up the number.
-        let missing = fewest.min(rows.isqrt()).min(rows / 12).saturating_sub(peaks.len());
-        draw_rows(ctx, &data, missing, rng)?
-            .into_iter()
-            .for_each(|row| peaks.push(group.points.row(row)));
+        let missing = min_seeds.min(rows.isqrt()).min(rows / 12).saturating_sub(peaks.len());
+        let drawn = draw_rows(ctx, &data, missing, rng)?;
+        drawn.into_iter().for_each(|row| peaks.push(group.points.row(row)));
     }
-    pieces_around(ctx, group, peaks.select(0..peaks.len().min(rows)))
+    seeded_subclusters(ctx, group, peaks.select(0..peaks.len().min(rows)))
 }
 
 /// Marks the rows in cells under the threshold. Off the grid, and where the plane shows only part
@@ -213,36 +209,30 @@ fn pieces(
 fn find_noise(
     ctx: &Context,
     data: &Data,
-    sample: &Sample,
+    sample: &NormalizedSample,
     groups: &[Group],
     walk: &Walk,
     threshold: f64,
 ) -> Result<Vec<bool>> {
     let (dims, centers) = (data.dims(), sample.to_data(group::centers(groups)));
     let (labels, _) = nearest(ctx, data, &centers)?;
-    let limits: Vec<f64> = groups
-        .iter()
-        .map(|group| group.gaussian_edge() / sample.scale() / sample.scale())
-        .collect();
+    let limit = |group: &Group| group.gaussian_limit() / sample.scale() / sample.scale();
+    let limits: Vec<f64> = groups.iter().map(limit).collect();
     let mut noise = vec![false; data.len()];
     ctx.fill_rows(&mut noise, 1, 8 + 3 * data.row_cost(), |rows, noise| {
         let (mut point, mut offsets) = (vec![0.0; dims], vec![0.0; dims]);
         for (row, is_noise) in rows.zip(noise) {
             data.copy_row(row, &mut point);
             let label = labels[row] as usize;
-            for (((offset, value), center), by) in
-                offsets.iter_mut().zip(&point).zip(centers.row(label)).zip(&sample.shrinks)
-            {
+            let columns = point.iter().zip(centers.row(label)).zip(&sample.scales);
+            for (offset, ((value, center), by)) in offsets.iter_mut().zip(columns) {
                 *offset = (value - center) * by;
             }
             let is_far = squared_norm(&offsets) > limits[label];
             point.iter_mut().zip(&walk.plane.origin).for_each(|(value, origin)| *value -= origin);
-            let mut place = [0.0; 2];
-            place
-                .iter_mut()
-                .zip(walk.plane.directions.rows())
-                .for_each(|(slot, axis)| *slot = dot(axis, &point));
-            *is_noise = match walk.grid.density_at(place) {
+            let mut along = walk.plane.directions.rows().map(|axis| dot(axis, &point));
+            let position = [0, 1].map(|_| along.next().unwrap_or(0.0));
+            *is_noise = match walk.grid.density_at(position) {
                 Some(density) => density < threshold || (is_far && dims > 2),
                 None => is_far,
             };

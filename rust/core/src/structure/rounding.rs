@@ -1,34 +1,33 @@
 //! Columns of rounded values: ratings, counts and flags.
 //!
-//! Spreading each value over its step keeps the gaps between levels from passing for valleys.
+//! Jittering each value by up to one step keeps the gaps between levels from looking like valleys.
 
 use rand::RngExt;
 
 use crate::{Context, Matrix, Result, Rng};
 
-/// Up to this many distinct rows, each repeated, are taken as they are: as spikes.
-pub const MOST_SPIKES: usize = 32;
-/// A column with few ties among this many rows is not searched for a lattice.
-const GLANCE: usize = 256;
+/// Up to this many distinct rows, each repeated, are treated as point masses.
+pub const MAX_POINT_MASSES: usize = 32;
+/// A column with few ties among this many rows is not rounded.
+const TIE_CHECK_ROWS: usize = 256;
 /// In standard deviations of its column: the step of a flag that is set in half the rows.
-const WIDEST_STEP: f64 = 2.0;
+const MAX_STEP: f64 = 2.0;
 
-pub struct Lattice {
+pub struct RoundedColumn {
     pub dim: usize,
-    /// A hash that a repeat of the column shares, so that both are spread alike.
-    pub tag: u64,
+    /// Seeds the jitter, so that a column and its duplicate get the same.
+    pub hash: u64,
     step: f64,
-    /// The factor that brings the step down to `WIDEST_STEP`, or else 1. Spread over a wider one,
-    /// as that of a rare flag is, the column would drown all the others.
-    pub shrink: f64,
+    /// The factor that brings the step down to `MAX_STEP`, or else 1. Jitter over a wider step,
+    /// such as that of a rare flag, would dominate all other columns.
+    pub scale: f64,
 }
 
-impl Lattice {
+impl RoundedColumn {
     /// The rounded columns of `points`, of whose rows `distinct` differ.
     pub fn find(ctx: &Context, points: &Matrix, distinct: usize) -> Result<Vec<Self>> {
-        let cost = points.dims() * 10 * GLANCE;
-        let found =
-            ctx.map(0..points.dims(), cost, |dim| Self::of_column(points, dim, distinct))?;
+        let (dims, cost) = (points.dims(), points.dims() * 10 * TIE_CHECK_ROWS);
+        let found = ctx.map(0..dims, cost, |dim| Self::of_column(points, dim, distinct))?;
         Ok(found.into_iter().flatten().collect())
     }
 
@@ -41,7 +40,7 @@ impl Lattice {
             values.dedup();
             (20 * values.len() < 19 * count, values)
         };
-        levels(points.len().div_ceil(GLANCE)).0.then_some(())?;
+        levels(points.len().div_ceil(TIE_CHECK_ROWS)).0.then_some(())?;
         let (_, levels) = levels(1);
         let mut gaps: Vec<f64> = levels.windows(2).map(|pair| pair[1] - pair[0]).collect();
         gaps.sort_unstable_by(f64::total_cmp);
@@ -49,30 +48,30 @@ impl Lattice {
         let step = *gaps.get(gaps.len().checked_sub(1)? / 2).filter(|&&step| step > 0.0)?;
         let is_regular = (levels.len() > 2 || distinct >= 8) && step < 1.5 * gaps[0];
         // Ties that copies of whole rows explain say nothing about rounding.
-        let is_rounded = if distinct <= MOST_SPIKES {
+        let is_rounded = if distinct <= MAX_POINT_MASSES {
             is_regular && (levels.len() < distinct || points.dims() == 1)
         } else {
             is_regular || 3 * levels.len() <= distinct
         };
         is_rounded.then(|| {
             let count = points.len() as f64;
-            let tag =
-                column().fold(1, |hash, value| mix(hash, ((value - levels[0]) / step).round()));
+            let steps = column().map(|value| ((value - levels[0]) / step).round());
+            let hash = steps.fold(1, hash_value);
             let mean = column().sum::<f64>() / count;
             let variance = column().map(|value| (value - mean).powi(2)).sum::<f64>() / count;
-            let shrink = (WIDEST_STEP * variance.sqrt() / step).clamp(1e-3, 1.0);
-            Self { dim, tag, step, shrink }
+            let scale = (MAX_STEP * variance.sqrt() / step).clamp(1e-3, 1.0);
+            Self { dim, hash, step, scale }
         })
     }
 
-    /// How far to move one value. A triangle joins the levels by ramps, where steps would have dips
-    /// at their corners.
-    pub fn offset(&self, rng: &mut Rng) -> f64 {
+    /// Triangular noise, which interpolates linearly between levels. Uniform noise would leave dips
+    /// where two levels meet.
+    pub fn jitter(&self, rng: &mut Rng) -> f64 {
         (rng.random::<f64>() - rng.random::<f64>()) * self.step
     }
 }
 
 /// Folds a value into a hash. Adding zero makes the two zeros one.
-pub fn mix(hash: u64, value: f64) -> u64 {
+pub fn hash_value(hash: u64, value: f64) -> u64 {
     (hash ^ (value + 0.0).to_bits()).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29)
 }

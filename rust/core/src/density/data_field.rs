@@ -1,52 +1,53 @@
-//! The distinct rows of the data, or of a sample of it, ready to be measured against each other.
+//! The data field: the distinct rows of the data, or of a coreset, indexed for kernel sums.
 
 use std::cmp::Ordering;
 
 use fearless_simd::dispatch;
 
-use super::near::{FARTHEST, Near, settle};
-use super::tree::{Bounds, LEAF, Tree};
+use super::kd_tree::{KdTree, LEAF_SIZE};
+use super::neighbours::{MAX_SQUARE, Neighbours, rescale_or_recompute};
 use crate::data::checks;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
-use crate::kmeans::coreset;
+use crate::kmeans::coreset::{self, Coreset};
 use crate::math::quantile::median;
 use crate::math::squared_distance;
-use crate::runtime::error::check_memory;
+use crate::runtime::error::{check_memory, require};
+use crate::structure::bounding_box::BoundingBox;
 use crate::structure::sample::check_unchanged;
 use crate::{Context, Data, Effort, Matrix, Result, Rng};
 
 /// Points more than this many widths apart may be left out of a sum: their term is under 5e-6.
-const REACH: f64 = 3.5;
+const CUTOFF_WIDTHS: f64 = 3.5;
 /// How many points are measured against all the others to learn the scale of the data.
 const PROBES: usize = 128;
 /// With fewer points than this to a cluster, some clusters are likely to be a point or two.
-const FEWEST_POINTS: usize = 6;
+const MIN_CLUSTER_POINTS: usize = 6;
 
-/// Weighted points, no two alike, that stand for the rows.
-pub struct Field {
+/// Distinct weighted points that represent the rows.
+pub struct DataField {
     pub points: Matrix,
-    /// The weight that each point stands for. These add up to the data's.
+    /// The weight that each point represents. These add up to the data's.
     pub weights: Vec<f64>,
     /// The part of that weight which lies exactly on the point.
     pub own_weights: Vec<f64>,
-    /// The weight of an ordinary row.
+    /// The median weight of a row.
     pub row_weight: f64,
-    /// The first row that each point is.
+    /// The first row that equals each point.
     pub rows: Vec<usize>,
     /// Each sampled row and its point.
     members: Vec<(usize, usize)>,
     data_rows: usize,
     spherical: bool,
-    tree: Tree,
+    tree: KdTree,
     scale: f64,
-    heaviest: f64,
+    max_weight: f64,
     shares: Vec<f32>,
 }
 
 /// Weighted sums over all rows, where `x = (distance / width)^2`.
 #[derive(Debug, Clone, Copy)]
-pub struct Sums {
-    /// Of `exp(-x)` over the rows that lie elsewhere. Kept apart, so that it orders sparse points.
+pub struct KernelSums {
+    /// Of `exp(-x)` over the other points alone. In `total` it rounds away for isolated points.
     pub others: f64,
     /// Of `exp(-x)`.
     pub total: f64,
@@ -54,74 +55,70 @@ pub struct Sums {
     pub moment: f64,
 }
 
-impl Field {
-    /// The sample size for `k` centres, or for finding them. Trees save less, and pairs cost more,
-    /// in many dimensions.
-    pub fn usual_size(dims: usize, k: Option<usize>, effort: Effort) -> usize {
-        let (each, least, most) = match dims {
-            ..=4 => (400, 3000, 10_000),
-            5..=64 => (120, 2000, 6000),
-            _ => (120, 1000, 3000),
-        };
-        let size = k.map_or(most, |k| (each * k).clamp(least, most).max(16 * k));
-        match effort {
-            Effort::Fast => size / 2,
-            Effort::Balanced => size,
-            Effort::Best => 3 * size,
-        }
+/// The sample size for `k` centres, or for finding them. Trees save less, and pairs cost more,
+/// in many dimensions.
+pub fn default_sample_size(dims: usize, k: Option<usize>, effort: Effort) -> usize {
+    let (per_cluster, min, max) = match dims {
+        ..=4 => (400, 3000, 10_000),
+        5..=64 => (120, 2000, 6000),
+        _ => (120, 1000, 3000),
+    };
+    let size = k.map_or(max, |k| (per_cluster * k).clamp(min, max).max(16 * k));
+    match effort {
+        Effort::Fast => size / 2,
+        Effort::Balanced => size,
+        Effort::Best => 3 * size,
     }
+}
 
-    /// Samples about `size` rows, of which at least `least` differ if the data has that many.
-    pub fn new(
-        ctx: &Context,
-        data: &Data,
-        size: usize,
-        least: usize,
-        rng: &mut Rng,
-    ) -> Result<Self> {
+impl DataField {
+    /// Samples about `size` rows, of which at least `k` differ.
+    pub fn new(ctx: &Context, data: &Data, size: usize, k: usize, rng: &mut Rng) -> Result<Self> {
         let bytes = size.min(data.len()) as f64 * (400.0 + 16.0 * data.dims() as f64);
         check_memory("a sample of that size", bytes)?;
-        let sample = coreset::sample(ctx, data, size, rng)?;
-        let field = Self::of_sample(ctx, data, &sample)?;
-        if field.len() >= least {
+        let coreset = coreset::sample(ctx, data, size, rng)?;
+        let field = Self::of_coreset(ctx, data, &coreset)?;
+        if (1..=field.len()).contains(&k) {
             return Ok(field);
         }
-        let coreset::Coreset { mut rows, mut weights, .. } = sample;
-        let mut missed = checks::distinct_rows(ctx, data, least)?;
+        let Coreset { mut rows, mut weights, .. } = coreset;
+        let mut missed = checks::distinct_rows(ctx, data, k)?;
         missed.retain(|row| rows.binary_search(row).is_err());
         weights.extend(missed.iter().map(|&row| data.weight(row)));
         rows.extend(missed);
-        Self::of_sample(ctx, data, &coreset::Coreset::of_rows(data, rows, weights))
+        let field = Self::of_coreset(ctx, data, &Coreset::of_rows(data, rows, weights))?;
+        require((1..=field.len()).contains(&k), || format!("X does not have {k} distinct rows"))?;
+        Ok(field)
     }
 
-    fn of_sample(ctx: &Context, data: &Data, sample: &coreset::Coreset) -> Result<Self> {
-        check_unchanged(sample.points.values())?;
+    fn of_coreset(ctx: &Context, data: &Data, coreset: &Coreset) -> Result<Self> {
+        check_unchanged(coreset.points.values())?;
         let spherical = data.is_spherical();
         let compare = |&a: &usize, &b: &usize| {
-            compare_rows(sample.points.row(a), sample.points.row(b), spherical)
+            compare_rows(coreset.points.row(a), coreset.points.row(b), spherical)
         };
-        let mut sorted: Vec<usize> = (0..sample.rows.len()).collect();
+        let mut sorted: Vec<usize> = (0..coreset.rows.len()).collect();
         sorted.sort_by(compare);
         let copies: Vec<&[usize]> = sorted.chunk_by(|a, b| compare(a, b).is_eq()).collect();
-        let distinct = sample.points.select(copies.iter().map(|copies| copies[0]));
+        let distinct = coreset.points.select(copies.iter().map(|copies| copies[0]));
         let mut order: Vec<usize> = (0..copies.len()).collect();
-        let tree = Tree::new(ctx, &distinct, &mut order)?;
+        let tree = KdTree::new(ctx, &distinct, &mut order)?;
 
         let (mut weights, mut own_weights, mut rows) = (Vec::new(), Vec::new(), Vec::new());
         let mut members = Vec::new();
         for (point, copies) in order.iter().map(|&at| copies[at]).enumerate() {
-            let (first, row) = (sample.weights[copies[0]], sample.rows[copies[0]]);
-            let further: f64 = copies[1..].iter().map(|&copy| sample.weights[copy]).sum();
+            let (first, row) = (coreset.weights[copies[0]], coreset.rows[copies[0]]);
+            let further: f64 = copies[1..].iter().map(|&copy| coreset.weights[copy]).sum();
             weights.push(first + further);
             own_weights.push(data.weight(row) + further);
             rows.push(row);
-            members.extend(copies.iter().map(|&copy| (sample.rows[copy], point)));
+            members.extend(copies.iter().map(|&copy| (coreset.rows[copy], point)));
         }
         let points = distinct.select(order);
-        let heaviest = weights.iter().copied().fold(0.0, f64::max);
+        let max_weight = weights.iter().copied().fold(0.0, f64::max);
         Ok(Self {
             scale: Normalization::of(&points.as_data()).scale(),
-            shares: weights.iter().map(|weight| (weight / heaviest) as f32).collect(),
+            shares: weights.iter().map(|weight| (weight / max_weight) as f32).collect(),
             row_weight: median(rows.iter().map(|&row| (data.weight(row), 1.0))),
             data_rows: data.len(),
             points,
@@ -131,16 +128,12 @@ impl Field {
             members,
             spherical,
             tree,
-            heaviest,
+            max_weight,
         })
     }
 
     pub fn len(&self) -> usize {
         self.points.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.points.is_empty()
     }
 
     pub fn as_data(&self) -> Data<'_> {
@@ -160,38 +153,40 @@ impl Field {
     }
 
     /// The kernel sums at every point.
-    pub fn sums(&self, ctx: &Context, width: f64) -> Result<Vec<Sums>> {
+    pub fn sums(&self, ctx: &Context, width: f64) -> Result<Vec<KernelSums>> {
         let all: Vec<usize> = (0..self.len()).collect();
-        self.visit(ctx, &all, REACH * width, &[], |point, near| self.sums_at(point, near, width))
+        self.map_neighbours(ctx, &all, CUTOFF_WIDTHS * width, &[], |point, around| {
+            self.sums_at(point, around, width)
+        })
     }
 
-    pub fn sums_at(&self, point: usize, near: &Near, width: f64) -> Sums {
-        let (others, moment) = near.kernel_sums(width);
-        Sums { others, total: others + self.own_weights[point], moment }
+    pub fn sums_at(&self, point: usize, around: &Neighbours, width: f64) -> KernelSums {
+        let (others, moment) = around.kernel_sums(width);
+        KernelSums { others, total: others + self.own_weights[point], moment }
     }
 
-    /// What `task` makes of a few evenly spread points, each seen against all the others.
+    /// Runs `task` on a few evenly spread points, with all other points as their neighbours.
     pub fn probe<R: Send>(
         &self,
         ctx: &Context,
-        task: impl Fn(usize, &Near) -> R + Sync,
+        task: impl Fn(usize, &Neighbours) -> R + Sync,
     ) -> Result<Vec<R>> {
         let count = PROBES.min(self.len());
         let probes: Vec<usize> =
             (0..count).map(|nth| (2 * nth + 1) * self.len() / (2 * count)).collect();
-        self.visit(&ctx.quiet(), &probes, f64::INFINITY, &[], task)
+        self.map_neighbours(&ctx.quiet(), &probes, f64::INFINITY, &[], task)
     }
 
     /// The median distance from a point to its `nth` nearest neighbour. It is positive.
     pub fn typical_radius(&self, ctx: &Context, nth: usize) -> Result<f64> {
-        let radii = self.probe(ctx, |_, near| near.radius(nth.max(1)))?;
-        Ok(median(radii.into_iter().map(|radius| (radius, 1.0)))
-            .max(f64::from(f32::MIN_POSITIVE).sqrt() / self.scale))
+        let radii = self.probe(ctx, |_, around| around.radius(nth.max(1)))?;
+        let min = f64::from(f32::MIN_POSITIVE).sqrt() / self.scale;
+        Ok(median(radii.into_iter().map(|radius| (radius, 1.0))).max(min))
     }
 
     /// Whether `k` clusters have so few points each that a lone one is no outlier.
     pub fn has_tiny_clusters(&self, k: usize) -> bool {
-        self.len() < FEWEST_POINTS * k
+        self.len() < MIN_CLUSTER_POINTS * k
     }
 
     /// The weight of an average one of `k` clusters.
@@ -204,43 +199,40 @@ impl Field {
         self.typical_radius(ctx, self.len() / (2 * k))
     }
 
-    /// What `task` makes of each of `targets` and the points near it: all within `reach`, and some
-    /// beyond. `ranks` is empty or has a number for each point. Targets are best listed in order.
-    pub(super) fn visit<R: Send>(
+    /// Runs `task` on each of `targets` and its neighbours: all points within `cutoff`, and some
+    /// beyond. `ranks` is empty or has a number for each point. Sorted targets are fastest.
+    pub(super) fn map_neighbours<R: Send>(
         &self,
         ctx: &Context,
         targets: &[usize],
-        reach: f64,
+        cutoff: f64,
         ranks: &[f32],
-        task: impl Fn(usize, &Near) -> R + Sync,
+        task: impl Fn(usize, &Neighbours) -> R + Sync,
     ) -> Result<Vec<R>> {
         let cost = targets.len() * BoundedDistances::row_cost(self.points.dims(), self.len());
-        let blocks = ctx.map(targets.chunks(LEAF), cost, |block| {
-            self.visit_block(ctx, block, reach, ranks, &task)
+        let blocks = ctx.map(targets.chunks(LEAF_SIZE), cost, |block| {
+            self.map_block(ctx, block, cutoff, ranks, &task)
         })?;
         ctx.report(1, 1)?;
         Ok(blocks.into_iter().flatten().collect())
     }
 
-    fn visit_block<R>(
+    fn map_block<R>(
         &self,
         ctx: &Context,
         block: &[usize],
-        reach: f64,
+        cutoff: f64,
         ranks: &[f32],
-        task: &impl Fn(usize, &Near) -> R,
+        task: &impl Fn(usize, &Neighbours) -> R,
     ) -> Vec<R> {
-        let sources = self.tree.within(&Bounds::of(&self.points, block.iter().copied()), reach);
-        // A frame of the block's own keeps `f32` accurate however far it is from the rest.
+        let sources =
+            self.tree.within(&BoundingBox::of(&self.points, block.iter().copied()), cutoff);
+        // Centring on the block keeps `f32` accurate however far it is from the rest.
         let targets = self.points.select(block.iter().copied());
         let (normalization, level) = (Normalization::of(&targets.as_data()), ctx.level());
+        let kernel = BoundedDistances::new(level, &normalization, &targets);
         let mut found = Squares::default();
-        BoundedDistances::new(level, &normalization, &targets).squares(
-            &self.as_data(),
-            0,
-            &sources,
-            &mut found,
-        );
+        kernel.squares(&self.as_data(), 0, &sources, &mut found);
 
         let gather = |values: &[f32]| {
             let mut picked = vec![0.0; if values.is_empty() { 0 } else { found.slack.len() }];
@@ -248,21 +240,22 @@ impl Field {
             picked
         };
         let (weights, ranks) = (&gather(&self.shares), &gather(ranks));
-        let (scale, heaviest, complete) = (self.scale, self.heaviest, sources.len() == self.len());
+        let (scale, max_weight, complete) =
+            (self.scale, self.max_weight, sources.len() == self.len());
         let factor = (scale / normalization.scale()).powi(2) as f32;
         let mut squares = vec![0.0; found.slack.len()];
         let visit = |(slot, &point): (usize, &usize)| {
             let exact = |at: usize| {
                 let other = sources.get(at).map_or(point, |&other| other as usize);
                 let square = squared_distance(targets.row(slot), self.points.row(other));
-                ((square * scale * scale) as f32).min(FARTHEST)
+                ((square * scale * scale) as f32).min(MAX_SQUARE)
             };
-            let screened = (found.to(slot), &found.slack[..], factor);
-            dispatch!(level, simd => settle(simd, screened, &exact, &mut squares));
+            let approximate = (found.to(slot), &found.slack[..], factor);
+            dispatch!(level, simd => rescale_or_recompute(simd, approximate, &exact, &mut squares));
             squares[sources.len()..].fill(f32::INFINITY);
             squares[sources.partition_point(|&other| (other as usize) < point)] = f32::INFINITY;
             let squares = &squares;
-            task(point, &Near { level, squares, scale, weights, heaviest, ranks, complete })
+            task(point, &Neighbours { level, squares, scale, weights, max_weight, ranks, complete })
         };
         block.iter().enumerate().map(visit).collect()
     }

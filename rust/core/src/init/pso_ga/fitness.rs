@@ -5,35 +5,36 @@ use std::ops::Range;
 use super::templates::Templates;
 use crate::data::fit_center;
 use crate::kernels::{BoundedDistances, Normalization, Scan};
-use crate::math::squared_distance;
+use crate::math::{squared_distance, squared_norm};
 use crate::nearest::{BATCH, decide};
 use crate::runtime::simd::vectorized;
 use crate::structure::sample::check_unchanged;
 use crate::{Context, Data, Matrix, Result};
 
 /// How many sets of centres have their labels in memory at once.
-const AT_ONCE: usize = 6;
+const MAX_LABELLINGS: usize = 6;
 
+/// What one pass finds for one cluster.
 #[derive(Clone, Copy, Default)]
-pub struct Cluster {
+pub struct Totals {
     weight: f64,
     pub error: f64,
-    /// About how much the error would rise without this centre, in units of no meaning.
+    /// About how much the error would rise without this centre, in arbitrary units.
     pub utility: f64,
     /// The largest error of one active point, and that point.
-    pub costliest: (f64, usize),
+    pub worst_point: (f64, usize),
 }
 
 /// Centres after their Lloyd step.
 #[derive(Clone)]
-pub struct Trial {
+pub struct Solution {
     pub centers: Matrix,
     /// The squared error over all rows of the clusters that the centres are the means of.
     pub sse: f64,
-    pub clusters: Vec<Cluster>,
+    pub clusters: Vec<Totals>,
 }
 
-pub struct Judge<'a> {
+pub struct Fitness<'a> {
     pub templates: Templates<'a>,
     /// How many distances from points to centres it has measured.
     pub distances: u64,
@@ -42,7 +43,7 @@ pub struct Judge<'a> {
     labels: Vec<u32>,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Fitness<'a> {
     pub fn new(templates: Templates<'a>) -> Self {
         let (normalization, offsets) =
             (Normalization::of(&templates.active()), (0..BATCH as u32).collect());
@@ -54,34 +55,30 @@ impl<'a> Judge<'a> {
         &mut self,
         ctx: &Context,
         sets: impl Iterator<Item = &'m Matrix>,
-    ) -> Result<Vec<Trial>> {
-        let (mut trials, mut labels) = (Vec::new(), std::mem::take(&mut self.labels));
-        for sets in sets.collect::<Vec<_>>().chunks(AT_ONCE) {
+    ) -> Result<Vec<Solution>> {
+        let (mut solutions, mut labels) = (Vec::new(), std::mem::take(&mut self.labels));
+        for sets in sets.collect::<Vec<_>>().chunks(MAX_LABELLINGS) {
             let (data, k) = (self.templates.active(), sets[0].len());
             let cost =
                 data.len() * (BoundedDistances::row_cost(data.dims(), k) + 2 * data.row_cost());
             let slices = (cost / 500_000).min(data.len() / (64 * k)).clamp(1, 32);
             let slice = data.len().div_ceil(slices);
             labels.resize(sets.len() * data.len(), 0);
-            let tasks =
-                sets.iter().zip(labels.chunks_mut(data.len())).flat_map(|(&set, labels)| {
-                    labels
-                        .chunks_mut(slice)
-                        .enumerate()
-                        .map(move |(nth, part)| (set, nth * slice, part))
-                });
+            let tasks = sets.iter().zip(labels.chunks_mut(data.len())).flat_map(|(&set, all)| {
+                all.chunks_mut(slice).enumerate().map(move |(nth, part)| (set, nth * slice, part))
+            });
             let mut parts = ctx.map(tasks, sets.len() * cost, |(centers, first, labels)| {
                 self.pass(ctx, centers, first..first + labels.len(), labels)
             })?;
             let parts = parts.chunks_mut(data.len().div_ceil(slice));
             for (set, parts) in sets.iter().zip(parts) {
-                trials.push(conclude(&data, set, parts)?);
+                solutions.push(update_centers(&data, set, parts)?);
             }
             self.distances += (labels.len() * k) as u64;
             self.templates.observe(ctx, &labels)?;
         }
         self.labels = labels;
-        Ok(trials)
+        Ok(solutions)
     }
 
     /// Labels `points`. Returns each cluster's totals, and its points' offsets from its centre.
@@ -91,16 +88,16 @@ impl<'a> Judge<'a> {
         centers: &Matrix,
         points: Range<usize>,
         labels: &mut [u32],
-    ) -> (Vec<Cluster>, Matrix) {
+    ) -> (Vec<Totals>, Matrix) {
         let (data, k) = (self.templates.active(), centers.len());
-        let (screen, mut scan) =
+        let (kernel, mut scan) =
             (BoundedDistances::new(ctx.level(), &self.normalization, centers), Scan::default());
-        let (mut clusters, mut sums) = (vec![Cluster::default(); k], Matrix::zeros(k, data.dims()));
+        let (mut clusters, mut sums) = (vec![Totals::default(); k], Matrix::zeros(k, data.dims()));
         for (base, labels) in points.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
             if ctx.check().is_err() {
                 break;
             }
-            screen.scan(&data, base, &self.offsets[..labels.len()], 0..1, &mut scan);
+            kernel.scan(&data, base, &self.offsets[..labels.len()], 0..1, &mut scan);
             vectorized(
                 #[inline(always)]
                 || {
@@ -117,8 +114,8 @@ impl<'a> Judge<'a> {
                         cluster.weight += weight;
                         cluster.error += error + self.templates.scatter(point);
                         cluster.utility += weight * f64::from((next * next - own * own).max(0.0));
-                        if error > cluster.costliest.0 {
-                            cluster.costliest = (error, point);
+                        if error > cluster.worst_point.0 {
+                            cluster.worst_point = (error, point);
                         }
                     }
                 },
@@ -129,7 +126,11 @@ impl<'a> Judge<'a> {
 }
 
 /// Adds up the slices of one pass, and moves the centres to their means.
-fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -> Result<Trial> {
+fn update_centers(
+    data: &Data,
+    start: &Matrix,
+    parts: &mut [(Vec<Totals>, Matrix)],
+) -> Result<Solution> {
     let (mut clusters, mut centers) = (std::mem::take(&mut parts[0].0), parts[0].1.clone());
     for (more, sums) in &parts[1..] {
         centers.values_mut().iter_mut().zip(sums.values()).for_each(|(sum, more)| *sum += more);
@@ -137,8 +138,8 @@ fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -
             cluster.weight += more.weight;
             cluster.error += more.error;
             cluster.utility += more.utility;
-            if more.costliest.0 > cluster.costliest.0 {
-                cluster.costliest = more.costliest;
+            if more.worst_point.0 > cluster.worst_point.0 {
+                cluster.worst_point = more.worst_point;
             }
         }
     }
@@ -148,10 +149,10 @@ fn conclude(data: &Data, start: &Matrix, parts: &mut [(Vec<Cluster>, Matrix)]) -
         check_unchanged(center)?;
         let mut saved = squared_distance(center, old);
         if data.is_spherical() {
-            saved -= (1.0 - crate::math::squared_norm(center).sqrt()).powi(2);
+            saved -= (1.0 - squared_norm(center).sqrt()).powi(2);
         }
         fit_center(data, center, old);
         cluster.error = (cluster.error - cluster.weight * saved).max(0.0);
     }
-    Ok(Trial { centers, sse: clusters.iter().map(|cluster| cluster.error).sum(), clusters })
+    Ok(Solution { centers, sse: clusters.iter().map(|cluster| cluster.error).sum(), clusters })
 }

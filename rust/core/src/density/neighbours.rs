@@ -7,35 +7,35 @@ use crate::kernels::set_bits;
 use crate::runtime::simd::vectorized;
 
 /// Squares are cut off here, so that they stay finite.
-pub(super) const FARTHEST: f32 = 1e30;
+pub(super) const MAX_SQUARE: f32 = 1e30;
 /// A square is measured again in `f64` unless it is this many times its error bound.
-const TRUSTED: f32 = 100.0;
+const MIN_SQUARE_TO_ERROR: f32 = 100.0;
 /// Past this exponent a term is taken as zero, well before any product could be subnormal.
-const NEGLIGIBLE: f32 = 30.0;
-/// How many low bits of its square a radius does without.
+const MAX_EXPONENT: f32 = 30.0;
+/// A radius is rounded up in this many low bits of its square.
 const ROUNDED_BITS: u32 = 17;
 
 /// The points around one point, in lists of equal length that fill whole vectors.
-pub struct Near<'a> {
+pub struct Neighbours<'a> {
     pub(super) level: Level,
     /// Squared distances times `scale` squared. Infinite for the point itself and for padding.
     pub(super) squares: &'a [f32],
     pub(super) scale: f64,
-    /// Weights as shares of `heaviest`.
+    /// Weights as shares of `max_weight`.
     pub(super) weights: &'a [f32],
-    pub(super) heaviest: f64,
-    /// The caller's own number for each point, if it gave any.
+    pub(super) max_weight: f64,
+    /// Each point's rank, if the caller gave ranks.
     pub(super) ranks: &'a [f32],
     /// Whether no point was left out.
     pub(super) complete: bool,
 }
 
-impl Near<'_> {
+impl Neighbours<'_> {
     /// The weighted sums of `exp(-x)` and of `x exp(-x)`, where `x = (distance / width)^2`.
     pub fn kernel_sums(&self, width: f64) -> (f64, f64) {
-        let rate = ((width * self.scale).powi(-2) as f32).clamp(1.0 / FARTHEST, FARTHEST);
+        let rate = ((width * self.scale).powi(-2) as f32).clamp(1.0 / MAX_SQUARE, MAX_SQUARE);
         let (sum, moment) = dispatch!(self.level, simd => kernel_sums(simd, self, rate));
-        (f64::from(sum) * self.heaviest, f64::from(moment) * self.heaviest)
+        (f64::from(sum) * self.max_weight, f64::from(moment) * self.max_weight)
     }
 
     /// The distance to the nearest point that ranks before `rank`, if there is one, and the number
@@ -43,7 +43,7 @@ impl Near<'_> {
     pub fn nearest_before(&self, rank: f32) -> (Option<f64>, usize, f64) {
         let (square, count, weight) = dispatch!(self.level, simd => nearest(simd, self, rank));
         let distance = square.is_finite().then(|| self.distance(square));
-        (distance, count as usize, f64::from(weight) * self.heaviest)
+        (distance, count as usize, f64::from(weight) * self.max_weight)
     }
 
     /// The distance to the `nth` nearest point, or else to the farthest, rounded up by under 1%.
@@ -75,7 +75,7 @@ impl Near<'_> {
     pub fn total_distance(&self) -> f64 {
         let others = self.squares.iter().zip(self.weights).filter(|(square, _)| square.is_finite());
         let total: f64 = others.map(|(square, weight)| f64::from(weight * square.sqrt())).sum();
-        total * self.heaviest / self.scale
+        total * self.max_weight / self.scale
     }
 
     fn distance(&self, square: f32) -> f64 {
@@ -83,32 +83,32 @@ impl Near<'_> {
     }
 }
 
-/// Writes `factor` times each of `screened` into `output`, or else `exact` of its position where
-/// its `slack` leaves it in doubt.
+/// Writes `factor` times each of `approximate` into `output`, or else `exact` of its position where
+/// its error bound is too large.
 #[simd]
-pub(super) fn settle<S: Simd>(
+pub(super) fn rescale_or_recompute<S: Simd>(
     simd: S,
-    (screened, slack, factor): (&[f32], &[f32], f32),
+    (approximate, errors, factor): (&[f32], &[f32], f32),
     exact: &dyn Fn(usize) -> f32,
     output: &mut [f32],
 ) {
     let width = S::f32s::LEN;
-    let inputs = screened.chunks_exact(width).zip(slack.chunks_exact(width));
-    for (index, ((squares, slack), output)) in
+    let inputs = approximate.chunks_exact(width).zip(errors.chunks_exact(width));
+    for (index, ((squares, errors), output)) in
         inputs.zip(output.chunks_exact_mut(width)).enumerate()
     {
         let squares = S::f32s::from_slice(simd, squares);
-        let doubted = !squares.simd_gt(S::f32s::from_slice(simd, slack) * TRUSTED);
-        (squares * factor).min(FARTHEST).store_slice(output);
-        for lane in set_bits(doubted.to_bitmask() as u32) {
+        let inexact = !squares.simd_gt(S::f32s::from_slice(simd, errors) * MIN_SQUARE_TO_ERROR);
+        (squares * factor).min(MAX_SQUARE).store_slice(output);
+        for lane in set_bits(inexact.to_bitmask() as u32) {
             output[lane] = exact(index * width + lane);
         }
     }
 }
 
-/// `exp(-x)` for `x` from 0 to [`NEGLIGIBLE`], to a few parts in a million.
+/// `exp(-x)` for `x` from 0 to [`MAX_EXPONENT`], to a few parts in a million.
 #[inline(always)]
-fn decay<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+fn exp_neg<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     // Adding this rounds to a whole number, and leaves that number in the low bits.
     const ROUNDER: f32 = (3 << 22) as f32;
     let shifted = x.mul_add(-std::f32::consts::LOG2_E, ROUNDER);
@@ -129,15 +129,15 @@ fn vectors<S: Simd>(simd: S, values: &[f32]) -> impl Iterator<Item = S::f32s> {
 }
 
 #[simd]
-fn kernel_sums<S: Simd>(simd: S, near: &Near, rate: f32) -> (f32, f32) {
+fn kernel_sums<S: Simd>(simd: S, around: &Neighbours, rate: f32) -> (f32, f32) {
     let zero = S::f32s::splat(simd, 0.0);
     let (mut sum, mut moment) = (zero, zero);
-    for (squares, weights) in vectors(simd, near.squares).zip(vectors(simd, near.weights)) {
+    for (squares, weights) in vectors(simd, around.squares).zip(vectors(simd, around.weights)) {
         let x = squares * rate;
-        let counted = x.simd_lt(NEGLIGIBLE);
+        let counted = x.simd_lt(MAX_EXPONENT);
         if counted.any_true() {
-            let x = x.min(NEGLIGIBLE);
-            let term = counted.select(weights * decay(simd, x), zero);
+            let x = x.min(MAX_EXPONENT);
+            let term = counted.select(weights * exp_neg(simd, x), zero);
             sum += term;
             moment = term.mul_add(x, moment);
         }
@@ -146,18 +146,18 @@ fn kernel_sums<S: Simd>(simd: S, near: &Near, rate: f32) -> (f32, f32) {
 }
 
 #[simd]
-fn nearest<S: Simd>(simd: S, near: &Near, rank: f32) -> (f32, f32, f32) {
+fn nearest<S: Simd>(simd: S, around: &Neighbours, rank: f32) -> (f32, f32, f32) {
     let [zero, one, none] = [0.0, 1.0, f32::INFINITY].map(|value| S::f32s::splat(simd, value));
-    let mut least = none;
-    for (squares, ranks) in vectors(simd, near.squares).zip(vectors(simd, near.ranks)) {
-        least = least.min(ranks.simd_lt(rank).select(squares, none));
+    let mut min = none;
+    for (squares, ranks) in vectors(simd, around.squares).zip(vectors(simd, around.ranks)) {
+        min = min.min(ranks.simd_lt(rank).select(squares, none));
     }
-    let least = least.reduce_min();
+    let min = min.reduce_min();
     let (mut count, mut weight) = (zero, zero);
-    for (squares, weights) in vectors(simd, near.squares).zip(vectors(simd, near.weights)) {
-        let nearer = squares.simd_lt(least);
+    for (squares, weights) in vectors(simd, around.squares).zip(vectors(simd, around.weights)) {
+        let nearer = squares.simd_lt(min);
         count += nearer.select(one, zero);
         weight += nearer.select(weights, zero);
     }
-    (least, count.reduce_sum(), weight.reduce_sum())
+    (min, count.reduce_sum(), weight.reduce_sum())
 }

@@ -35,7 +35,7 @@ def misaligned(array):
         (lambda: _native.rescale(problem(), X[0], X[1], np.empty((20_001, 3))), "20000 by 3"),
         (lambda: _native.rescale(problem(), X[0, :2], X[1], np.empty_like(X)), "3 shifts"),
         (
-            lambda: _native.fill_empty(problem(X[:9]), _native.assign(problem(), X[:2], True)),
+            lambda: _native.worst_rows(problem(X[:9]), _native.assign(problem(), X[:2], True), 1),
             "other rows",
         ),
     ],

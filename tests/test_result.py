@@ -168,9 +168,7 @@ def test_a_run_imports_nothing_that_only_results_need():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     later = {
         "matplotlib",
-        "qframe._analysis.plots.plane",
-        "qframe._analysis.storage",
-        "qframe._analysis.summary",
+        "qframe._analysis",
         "qframe._util.table",
     }
     assert "qframe._result" in loaded

@@ -187,9 +187,26 @@ def test_other_kinds_of_file_are_refused(path):
 
 
 def test_a_newer_file_says_so_whatever_else_it_holds(path):
-    rewrite(path, {"version": 2, "metric": 7}, {"centers.npy": None})
-    with pytest.raises(ValueError, match="version 2, from a newer qframe"):
+    rewrite(path, {"version": 3, "metric": 7}, {"centers.npy": None})
+    with pytest.raises(ValueError, match="version 3, from a newer qframe"):
         qframe.load(path)
+
+
+@pytest.mark.parametrize("document", [{"metric": "os"}, {"assignment": {"name": "os"}}])
+def test_a_file_that_needs_a_missing_plugin_names_it(path, document):
+    rewrite(path, document)
+    with pytest.raises(ValueError, match=r"needs the \w+ 'os'.*install the plugin"):
+        qframe.load(path)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_a_file_has_the_lowest_version_that_holds_it(path, metric):
+    result = fit(metric)[1]
+    result.save(path)
+    with np.load(path) as members:
+        assert json.loads(members["qframe.json"])["version"] == 1 + (metric == "precomputed")
+        if metric == "precomputed":
+            np.testing.assert_array_equal(members["fitted_centers"], result.medoid_indices)
 
 
 def test_unknown_keys_and_members_are_ignored(path):
@@ -201,7 +218,14 @@ def test_unknown_keys_and_members_are_ignored(path):
     ("document", "members", "cause"),
     [
         ({"version": "1"}, {}, "version"),
-        ({"metric": "hamming"}, {}, "metric"),
+        ({"metric": 7}, {}, "metric"),
+        ({"assignment": {"fields": {}}}, {}, "name"),
+        ({"version": 2, "metric": "precomputed"}, {}, "fitted_centers"),
+        (
+            {"version": 2, "metric": "precomputed"},
+            {"fitted_centers.npy": np.arange(1, 3)},
+            "columns",
+        ),
         ({"columns": ["a"]}, {}, "1 columns"),
         ({"inertia": float("nan")}, {}, "inertia"),
         ({"n_iter": 10**400}, {}, "n_iter"),

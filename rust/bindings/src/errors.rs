@@ -53,6 +53,9 @@ pub fn to_python(error: Error) -> PyErr {
             "the rows of {X} differ by less than 1e-140, below the range in which squared \
              distances can be held; rescale the data"
         ),
+        Error::RowsChanged => input_error!(
+            "{X} was changed during the run, and now holds NaN, infinity or too large a value"
+        ),
         Error::ZeroRow(row) => input_error!(
             "{row} of {X} is all zeros, so it has no direction for the cosine metric",
             row = row,

@@ -23,6 +23,8 @@ pub enum Error {
     },
     /// The rows differ by so little that their squared distances would vanish.
     TooSmall,
+    /// The caller wrote a value out of range into the rows after they were checked.
+    RowsChanged,
     /// This row has no direction.
     ZeroRow(usize),
     /// An option asks for more than `MAX_GIBIBYTES`.

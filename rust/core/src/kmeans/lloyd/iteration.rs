@@ -1,7 +1,7 @@
 //! Lloyd's loop: update, reseed, assign and stop. It is the same wherever the rows are.
 
 use super::sums::{Means, Sums};
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Error, Matrix, Result};
 
 /// When to stop. Iterations also end as soon as no label changes.
 #[derive(Debug, Clone, Copy)]
@@ -80,9 +80,13 @@ pub(super) fn iterate(
         let few_moved = moved / sums.weights().sum::<f64>() <= stop.moved_share;
         let mut means = sums.write_means(ctx, like, centers)?;
         source.keep(ctx, sums, &mut means, centers)?;
+        let shift: f64 = means.moves.iter().sum();
+        if !shift.is_finite() {
+            return Err(Error::RowsChanged);
+        }
         let declined = !source.assign(ctx, centers, Some(&means.moves))?;
         ctx.report(iteration, stop.max_iter)?;
-        if declined || few_moved || means.moves.iter().sum::<f64>() <= settled_shift {
+        if declined || few_moved || shift <= settled_shift {
             return Ok((iteration, true));
         }
     }

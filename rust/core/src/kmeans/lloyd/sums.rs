@@ -242,7 +242,8 @@ impl Sums {
                 );
                 part.precise &=
                     peak.length / tally.weight <= MAX_CANCELLATION * squared_norm(&mean).sqrt();
-                if !data.is_spherical() || normalize(&mut mean) {
+                // A NaN is let through, for the loop to report.
+                if !data.is_spherical() || normalize(&mut mean) || squared_norm(&mean).is_nan() {
                     part.moves[nth] = squared_distance(center, &mean);
                     center.copy_from_slice(&mean);
                 }

@@ -1,8 +1,10 @@
 """Replaces a file in one step, so that no reader and no crash ever finds half of it."""
 
 import os
+import re
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,14 +18,23 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 
     Open the yielded path, and read nothing into its name. A symbolic link is followed, and an
     earlier file's permissions are kept. A device or a pipe has no content to protect and must not
-    be replaced, so it is yielded as it is.
+    be replaced, so it is yielded as it is. A file named by its descriptor, as in `/dev/stdout`,
+    is written through that descriptor, so that `>> log` appends.
     """
     given = Path(path)
+    with suppress(FileNotFoundError):
+        given.stat()  # raises for a loop of links
     exists = given.exists()
     if exists and not given.is_file():
         if given.is_dir():
             raise IsADirectoryError(f"cannot write {given}: it is a directory")
         yield given
+        return
+    if exists and (inherited := _descriptor_of(given)) is not None:
+        with tempfile.NamedTemporaryFile(prefix="qframe-") as spool:
+            yield Path(spool.name)
+            with open(inherited, "wb", closefd=False) as stream:
+                shutil.copyfileobj(spool, stream)
         return
     target = given.resolve()
     if exists and not os.access(target, os.W_OK):
@@ -47,6 +58,17 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     except BaseException:
         hidden.unlink(missing_ok=True)
         raise
+
+
+def _descriptor_of(path: Path) -> int | None:
+    """The number of this process's open file that `path` names, through any links."""
+    while True:
+        folder = path.parent.resolve()
+        if re.fullmatch(rf"/dev/fd|/proc/{os.getpid()}(/task/\d+)?/fd", str(folder)):
+            return int(path.name)
+        if not path.is_symlink():
+            return None
+        path = folder / path.readlink()
 
 
 def _create(path: Path) -> tuple[int, Path]:

@@ -7,43 +7,55 @@ numbers from it, and the library clusters that. `writing` puts the labels beside
 
 import importlib
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
 
 import qframe
 from qframe._util.errors import import_extra
-from qframe.cli import arguments, terminal
+from qframe.cli import arguments, signals, terminal
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
-    parser = arguments.parser()
-    options = parser.parse_args(argv)
-    if options.version:
-        print(f"qframe {qframe.__version__}")
-        return 0
-    if options.command is None:
-        parser.print_help()
-        return 2
+    # With standard error closed, `print` would send notes to standard output.
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     try:
-        with warnings.catch_warnings():
+        with signals.raised(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: terminal.note(f"warning: {message}")
-            if options.command != "plugins":
-                import_extra("polars", "cli")
-            importlib.import_module(f"qframe.cli.commands.{options.command}").main(options)
-            sys.stdout.flush()
-    except KeyboardInterrupt:
-        return _INTERRUPTED
+            return _dispatch(argv)
+    except KeyboardInterrupt as stop:
+        # A second Ctrl-C while Python exits would print a traceback.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        terminated = isinstance(stop, signals.Terminated)
+        terminal.note("terminated" if terminated else "interrupted")
+        return _TERMINATED if terminated else _INTERRUPTED
     except BrokenPipeError:
-        # Python flushes again on exit, and would complain of the same pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
         terminal.note(f"error: {_reason(error)}")
         return 1
+    finally:
+        terminal.flush()
+
+
+def _dispatch(argv: Sequence[str] | None) -> int:
+    parser = arguments.parser()
+    options = parser.parse_args(argv)
+    if sys.stdout is None and not (options.command == "predict" and options.output):
+        raise OSError("standard output is closed; to discard it, send it to /dev/null")
+    if options.version:
+        terminal.show(f"qframe {qframe.__version__}")
+        return 0
+    if options.command is None:
+        parser.print_help()
+        return 2
+    if options.command != "plugins":
+        import_extra("polars", "cli")
+    importlib.import_module(f"qframe.cli.commands.{options.command}").main(options)
     return 0
 
 

@@ -1,8 +1,10 @@
 """Text for people: results on standard output, remarks on standard error."""
 
 import json
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from qframe._util.table import printable
 
@@ -12,7 +14,8 @@ _LONGEST_EXCERPT = 60
 
 def note(*messages: str) -> None:
     for message in messages:
-        print(f"qframe: {printable(message)}", file=sys.stderr)
+        with suppress(OSError):  # a note that nobody reads must not stop the work
+            print(f"qframe: {printable(message)}", file=sys.stderr)
 
 
 def show(text: str) -> None:
@@ -21,7 +24,16 @@ def show(text: str) -> None:
 
 
 def show_json(value: object) -> None:
-    print(json.dumps(value, allow_nan=False))
+    show(json.dumps(value, allow_nan=False))
+
+
+def flush() -> None:
+    """Discard what a broken stream still holds, or Python would report it again on exit."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def listing(items: Sequence[str]) -> str:

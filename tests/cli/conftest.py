@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -10,6 +11,11 @@ import numpy as np
 import pytest
 
 from qframe.cli import main
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals, files and limits")
+# A shell's background jobs inherit an ignored SIGINT.
+FOREGROUND = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+STOPS = [(signal.SIGINT, "qframe: interrupted\n"), (signal.SIGTERM, "qframe: terminated\n")]
 
 HEADER = ["height", "income", "score"]
 GROUPS = [0] * 14 + [1] * 10 + [2] * 6
@@ -106,16 +112,21 @@ def sample(command):
     return "in.csv"
 
 
-def start(*arguments, prelude="", **environment):
-    """The command as a process of its own, which first runs the code in `prelude`."""
+def start(*arguments, prelude="", redirect="", **environment):
+    """The command as a process of its own, which first runs the code in `prelude`.
+
+    `redirect` is for a shell, as in `>> log`.
+    """
     code = (
         f"{prelude}\nimport runpy; runpy.run_module('qframe', run_name='__main__', alter_sys=True)"
     )
+    shell = ["sh", "-c", f'exec "$@" {redirect}', "sh"] if redirect else []
     return subprocess.Popen(
-        [sys.executable, "-c", code, *map(str, arguments)],
+        [*shell, sys.executable, "-c", code, *map(str, arguments)],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        start_new_session=True,
         env=os.environ | environment,
     )
 

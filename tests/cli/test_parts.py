@@ -1,13 +1,16 @@
 """A table in parts, on a Dask cluster."""
 
 import os
+import shutil
+import signal
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
-from tests.cli.conftest import GROUPS, HEADER, ROWS, finish, start, text
+from tests.cli.conftest import FOREGROUND, GROUPS, HEADER, ROWS, STOPS, finish, posix, start, text
+from tests.cli.test_parquet import CLUSTERED, COLUMNS, assert_copied, save
 
 distributed = pytest.importorskip("distributed")
 
@@ -80,3 +83,92 @@ def test_a_faulty_part_is_named(command, address, second, cause):
     Path("b.csv").write_text(second)
     assert cause in command("run", "*.csv", "--scheduler", address, "-o", "out").error
     assert sorted(os.listdir()) == ["a.csv", "b.csv"]
+
+
+@pytest.mark.parametrize("given", ["{}", "{}/**/*.parquet", "{}/**"])
+@pytest.mark.parametrize("root", ["table", "_table", ".table"])
+def test_hidden_folders_and_files_are_skipped(command, address, parts, root, given):
+    os.rename("parts", root)
+    for name in ["_temporary/0/a", "_delta_log/a", ".trash/a", "day=1/_a", ".a", f"_{root[1:]}/a"]:
+        Path(root, name).parent.mkdir(parents=True, exist_ok=True)
+        parts[0].write_parquet(f"{root}/{name}.parquet")
+    outcome = command("run", given.format(root), "--scheduler", address, "-k", 3, "--json")
+    outcome.assert_clean()
+    assert "under names that start with _ or ." in outcome.err
+
+
+def test_a_pattern_can_ask_for_hidden_names(command, address, parts):
+    shutil.copytree("parts", "all/a/_kept")
+    command("run", "all/*/_k*/*", "--scheduler", address, "--json").assert_clean()
+    assert "no file matches" in command("run", "all/*/*/*").error
+
+
+@posix
+def test_links_neither_repeat_nor_lose_a_part(command, address, parts):
+    os.symlink(".", "parts/again")
+    command("run", "parts/**/*.parquet", "--scheduler", address, "--json").assert_clean()
+    os.symlink("loop.parquet", "parts/loop.parquet")
+    assert "symbolic links" in command("run", "parts", "--scheduler", address).error
+
+
+@posix
+@pytest.mark.parametrize("name", [".", "../out"])
+def test_an_empty_folder_is_filled_and_not_replaced(command, address, parts, name):
+    os.mkdir("out", 0o700)
+    os.chdir("out")
+    before = os.stat(".")
+    assert command("run", "../parts", "--scheduler", address, "-o", name).status == 0
+    after = os.stat("../out")
+    assert (after.st_ino, after.st_mode) == (before.st_ino, before.st_mode)
+    assert sorted(os.listdir()) == sorted(parts[1])
+
+
+def test_parts_keep_their_column_types(command, address):
+    os.mkdir("parts")
+    save({name: cells for name, (cells, _) in COLUMNS.items()}, "parts/a.parquet")
+    assert command("run", "parts", *CLUSTERED, "--scheduler", address, "-o", "out").status == 0
+    assert_copied("parts/a.parquet", "out/a.parquet")
+
+
+# Signals the whole process group, as a terminal does, at the nth call of a function.
+SIGNAL_AT = """
+import itertools, os, dask, distributed
+def signalling(*args, original={0}, calls=itertools.count(1), **kwargs):
+    if next(calls) == {1}:
+        os.killpg(0, {2})
+    return original(*args, **kwargs)
+{0} = signalling
+"""
+
+
+@posix
+@pytest.mark.parametrize(("number", "line"), STOPS)
+@pytest.mark.parametrize(
+    ("function", "call"),
+    [("distributed.nanny.WorkerProcess._wait_until_connected", 1), ("dask.compute", 3)],
+    ids=["starting", "writing"],
+)
+def test_a_signal_leaves_nothing_behind(parts, tmp_path, function, call, number, line):
+    os.mkdir("scratch")
+    prelude = FOREGROUND + SIGNAL_AT.format(function, call, int(number))
+    process = start("run", "parts", "-o", "out", prelude=prelude, TMPDIR=str(tmp_path / "scratch"))
+    outcome = finish(process)
+    assert (outcome.status, outcome.out) == (128 + number, "")
+    assert outcome.err.endswith(line)
+    assert all(line.startswith("qframe: ") for line in outcome.err.splitlines())
+    assert sorted(os.listdir()) == ["parts", "scratch"]
+    assert os.listdir("scratch") == []
+
+
+@posix
+def test_ctrl_c_while_workers_are_busy_is_one_line(command):
+    Path("a.csv").write_text(text())
+    for name in ["c.csv", "d.csv"]:
+        Path(name).write_text(text([HEADER, *ROWS * 20_000]))
+    os.mkfifo("b.csv")
+    process = start("run", "*.csv", "-o", "out", prelude=FOREGROUND)
+    with open("b.csv", "w"):  # opens once a worker reads the pipe
+        os.killpg(process.pid, signal.SIGINT)
+        outcome = finish(process)
+    assert (outcome.status, outcome.err) == (130, "qframe: interrupted\n")
+    assert not list(Path().glob("[.o]*"))

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import sys
 import zipfile
 from pathlib import Path
 
@@ -11,9 +10,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.cli.conftest import HEADER, ROWS, finish, start, text
+from tests.cli.conftest import FOREGROUND, HEADER, ROWS, STOPS, finish, posix, start, text
 
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 # Python ignores the signal for an oversized file, so a write fails as it does on a full disk.
 SMALL_DISK = """
 import resource, signal, sys
@@ -24,18 +22,18 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))
 
 
 @posix
-def test_ctrl_c_ends_a_long_run_quietly(command):
+@pytest.mark.parametrize(("number", "line"), STOPS)
+def test_a_signal_ends_a_long_run_with_one_line(command, number, line):
     np.save("in.npy", np.random.default_rng(0).random((200_000, 16), np.float32))
     Path("out.csv").write_text("earlier")
-    # A shell's background jobs inherit an ignored SIGINT.
-    prelude = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
     options = ["-k", 5000, "--effort", "best", "-o", "out.csv"]
-    process = start("run", "in.npy", *options, prelude=prelude)
+    process = start("run", "in.npy", *options, prelude=FOREGROUND)
     assert "using 16 columns" in process.stderr.readline()
-    process.send_signal(signal.SIGINT)
+    process.send_signal(number)
     outcome = finish(process)
-    assert (outcome.status, outcome.out, outcome.err) == (130, "", "")
+    assert (outcome.status, outcome.out, outcome.err) == (128 + number, "", line)
     assert Path("out.csv").read_text() == "earlier"
+    assert sorted(os.listdir()) == ["in.npy", "out.csv"]
 
 
 @posix
@@ -68,6 +66,51 @@ def test_a_closed_pipe_ends_the_command_quietly(command, sample):
     with process:
         assert "error" not in process.stderr.read().lower()
     assert process.returncode == 141
+
+
+@posix
+@pytest.mark.parametrize("redirect", ["2>&-", "2</dev/null", "<&- 2>&-"])
+def test_without_standard_error_the_table_is_whole_and_has_no_notes(command, sample, redirect):
+    command("run", sample, "--save", "model", "-o", "out.csv")
+    outcome = finish(start("predict", "model", sample, redirect=redirect, PYTHONUNBUFFERED=""))
+    assert (outcome.status, outcome.out) == (0, Path("out.csv").read_text())
+
+
+@posix
+@pytest.mark.parametrize("redirect", [">&-", "1</dev/null"])
+@pytest.mark.parametrize("arguments", ["run in.csv --json", "predict model in.csv", "--version"])
+def test_a_result_that_cannot_be_printed_is_an_error(command, sample, arguments, redirect):
+    command("run", sample, "--save", "model")
+    outcome = finish(start(*arguments.split(), redirect=redirect, PYTHONUNBUFFERED=""))
+    assert outcome.status == 1
+    assert "closed" in outcome.error or "Bad file descriptor" in outcome.error
+
+
+@posix
+def test_predict_to_a_file_needs_no_stream(command, sample):
+    command("run", sample, "--save", "model", "-o", "out.csv")
+    process = start("predict", "model", sample, "-o", "new.csv", redirect=">&- 2>&-")
+    assert finish(process).status == 0
+    assert Path("new.csv").read_text() == Path("out.csv").read_text()
+
+
+@posix
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "run loop",
+        "run loop -o out.csv",
+        "run in.csv -o loop",
+        "run in.csv -o loop/out.csv",
+        "run in.csv --save loop",
+        "demo --report loop",
+        "predict loop in.csv -o out.csv",
+    ],
+)
+def test_a_loop_of_links_is_named(command, sample, arguments):
+    os.symlink("loop", "loop")
+    assert "symbolic links" in command(*arguments.split()).error
+    assert sorted(os.listdir()) == [sample, "loop"]
 
 
 def test_the_number_of_threads_changes_nothing(command, monkeypatch):

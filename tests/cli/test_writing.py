@@ -9,7 +9,18 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tests.cli.conftest import GROUPS, HEADER, LABELS, ROWS, cells_of, text, with_column
+from tests.cli.conftest import (
+    GROUPS,
+    HEADER,
+    LABELS,
+    ROWS,
+    cells_of,
+    finish,
+    posix,
+    start,
+    text,
+    with_column,
+)
 
 LABELLED = [[*row, label] for row, label in zip([HEADER, *ROWS], ["cluster", *LABELS], strict=True)]
 
@@ -49,6 +60,32 @@ def test_targets_are_checked_before_any_work(cluster):
     assert "would overwrite" in cluster("", "-o", "x", "--save", "x").error
     assert "no folder" in cluster("", "-o", "missing/out.csv").error
     assert "not supported" in cluster("", "-o", "out.xlsx").error
+    assert "is a directory" in cluster("", "-o", ".").error
+
+
+@posix
+@pytest.mark.parametrize(
+    ("option", "target", "redirect", "opening"),
+    [
+        ("-o", "/dev/stdout", ">> log", text(LABELLED).encode()),
+        ("-o", "link", "2>> log", b"qframe: using"),
+        ("--save", "/dev/fd/7", "7>> log", b"PK"),
+        ("--report", "/dev/fd/1", ">> log", b"<!doctype html>"),
+    ],
+    ids=["stdout", "link", "model", "report"],
+)
+def test_a_descriptor_is_appended_to(sample, option, target, redirect, opening):
+    os.symlink("/dev/stderr", "link")
+    Path("log").write_text("earlier\n")
+    inode = os.stat("log").st_ino
+    assert finish(start("run", sample, "-k", 3, option, target, redirect=redirect)).status == 0
+    assert Path("log").read_bytes().startswith(b"earlier\n" + opening)
+    assert os.stat("log").st_ino == inode
+
+
+def test_a_gzip_member_has_the_files_name(cluster):
+    cluster(text(), "-o", "out.csv.gz")
+    assert Path("out.csv.gz").read_bytes()[10:].startswith(b"out.csv\0")
 
 
 def test_the_outputs_name_sets_its_format(cluster):

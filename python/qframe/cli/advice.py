@@ -36,7 +36,7 @@ def on(table: Table, features: Features, result: Result) -> list[str]:
         row = usage.original_row(int(np.abs(gaps).argmax()))
         remarks.append(
             f"{name!r} hardly counts among most rows, because extreme values such as "
-            f"{excerpt(table.column(name)[row])} set its scale; check them"
+            f"{excerpt(table.cell(name, row))} set its scale; check them"
         )
     if drowned.any() or result.details.get("auto", {}).get("structure") in ("weak", "none"):
         skewed = ((bulk - bulk.mean(axis=0)) ** 3).mean(axis=0) > _SKEWED * spread**3

@@ -151,7 +151,7 @@ def _numbers(table: Table, name: str, column: Column, weights: str | None) -> pl
         way_out = "" if name == weights else ", or fit without the column (--exclude)"
         raise ValueError(
             f"{table.path}, {table.place(rows[0])}, column {name!r}: "
-            f"{excerpt(table.column(name)[rows[0]])} is not {wanted}{others}; mend or empty it"
+            f"{excerpt(table.cell(name, rows[0]))} is not {wanted}{others}; mend or empty it"
             + way_out
         )
     return column.values

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
+from qframe._util.errors import import_extra
 from qframe.cli import delimited
 from qframe.cli.layout import Hints
 from qframe.cli.table import Table
@@ -40,7 +40,10 @@ def read(path: Path, hints: Hints) -> Table:
     if form.suffix == ".npy":
         return _read_array(path)
     if form.suffix in PARQUET:
-        return _read_parquet(path)
+        import_extra("pyarrow", "cli")
+        from qframe.cli import parquet
+
+        return parquet.read(path)
     return delimited.read(path, _read_text(path, form.gzipped, hints.encoding), hints)
 
 
@@ -56,20 +59,6 @@ def _read_text(path: Path, gzipped: bool, encoding: str) -> str:
             f"{path}, line {line}: this is not {encoding} text; name the file's encoding, "
             "as in --encoding cp1252 or --encoding utf-16"
         ) from None
-
-
-def _read_parquet(path: Path) -> Table:
-    with path.open("rb") as file:
-        try:
-            frame, metadata = pl.read_parquet(file), pl.read_parquet_metadata(file)
-        # On damaged bytes Polars may also raise an OSError, or panic.
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise ValueError(
-                f"{path} is not a whole Parquet file; export it again ({error})"
-            ) from None
-    # The writer makes a new schema; the rest still holds.
-    metadata.pop("ARROW:schema", None)
-    return Table(path, frame, frame.columns, metadata=metadata)
 
 
 def _read_array(path: Path) -> Table:

@@ -31,7 +31,7 @@ _EXPECTED_TIES, _EXPECTED_TIES_IF_SORTED = 20, 5
 def left_out(table: Table, columns: dict[str, Column], places: bool) -> dict[str, str]:
     """The reason for each of the columns that is not to be clustered."""
     given = dict(zip(table.names, table.header or (), strict=False))
-    reasons = {n: _excuse(given.get(n), table.column(n), column) for n, column in columns.items()}
+    reasons = {n: _excuse(table, n, given.get(n), column) for n, column in columns.items()}
     counts = {name: columns[name].n_filled for name, why in reasons.items() if why is None}
     if places and (pair := coordinates(list(counts))):
         reasons |= {name: "no coordinate; see --weights" for name in counts if name not in pair}
@@ -61,9 +61,9 @@ def latitude_first(names: list[str]) -> list[str]:
     return sorted(names, key=column_names.is_longitude)
 
 
-def _excuse(given_name: str | None, cells: pl.Series, column: Column) -> str | None:
+def _excuse(table: Table, key: str, given_name: str | None, column: Column) -> str | None:
     """Why a column is no measurement, or None if it is one, though some cells may be faulty."""
-    name = (given_name or "").strip()
+    name, cells = (given_name or "").strip(), table.column(key)
     words = column_names.words(name) or [""]
     values = column.values.drop_nulls().to_numpy().astype(float, copy=False)
     if re.fullmatch(r"cluster(_\d+)?", name.lower()):
@@ -71,7 +71,7 @@ def _excuse(given_name: str | None, cells: pl.Series, column: Column) -> str | N
     if cells.dtype == pl.Boolean:
         return "true or false"
     if column.words is not None and column.words.dtype != pl.String:
-        return _DATES if cells.dtype.is_temporal() else f"type {cells.dtype}"
+        return _DATES if cells.dtype.is_temporal() else f"type {table.type_name(key)}"
     if _ID.fullmatch(words[-1]) and (column.words is not None or _are_whole(values)):
         return "ID"
     if column.words is not None and not _is_meant_as_numbers(len(values), column.words):

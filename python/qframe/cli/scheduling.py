@@ -2,6 +2,8 @@
 
 import logging
 import os
+import signal
+import sys
 import tempfile
 from argparse import Namespace
 from collections import Counter
@@ -10,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +24,7 @@ from numpy.typing import DTypeLike, NDArray
 
 import qframe
 from qframe._util.table import counted
-from qframe.cli import features, loading, reading, restating, settings, writing
+from qframe.cli import features, loading, reading, restating, settings, signals, writing
 from qframe.cli.features import Choice
 from qframe.cli.findings import Findings
 from qframe.cli.layout import Hints
@@ -35,24 +38,41 @@ _CONNECT_SECONDS = 10
 @contextmanager
 def _connect(address: str | None) -> Iterator[None]:
     """Make the scheduler at `address`, or new local workers, the current Dask client."""
-    with ExitStack() as stack:
-        target = address or stack.enter_context(
-            distributed.LocalCluster(
-                host="127.0.0.1",
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-                silence_logs=logging.CRITICAL,
-            )
-        )
+    stack = ExitStack()
+    try:
+        with signals.deferred():
+            target = address or _start_workers(stack)
         client = stack.enter_context(distributed.Client(target, timeout=_CONNECT_SECONDS))
         if not client.nthreads():
             note("waiting for the scheduler to have a worker")
-        try:
-            yield
-        except distributed.KilledWorker:
-            raise MemoryError(
-                "workers kept dying on one task; cut the table into smaller parts"
-            ) from None
+        yield
+    except distributed.KilledWorker:
+        raise MemoryError(
+            "workers kept dying on one task; cut the table into smaller parts"
+        ) from None
+    finally:
+        with signals.deferred():
+            stack.close()
+
+
+def _start_workers(stack: ExitStack) -> Any:
+    """A local cluster that is closed with `stack`, and whose spilled data is then removed."""
+    parent = dask.config.get("temporary-directory", None)
+    scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="qframe-", dir=parent))
+    stack.enter_context(dask.config.set({"temporary-directory": scratch}))
+    with ExitStack() as starting:
+        if sys.platform != "win32":
+            # Ctrl-C goes to the whole process group, so let the workers inherit it blocked.
+            resource_tracker.ensure_running()  # its first start would unblock the signal
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            starting.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        cluster = distributed.LocalCluster(
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        )
+        return stack.enter_context(cluster)
 
 
 @contextmanager
@@ -156,21 +176,18 @@ def _cells(path: Path, hints: Hints, rows: list[int], but: list[str]) -> list[di
 def _write_parts(
     paths: list[Path], labels: list[Any], hints: Hints, choice: Choice, folder: Path
 ) -> None:
-    """The folder appears only once every part is in it."""
-    target = folder.resolve()
     sources = [Path(os.path.normpath(path)) for path in paths]
     root = os.path.commonpath([source.parent for source in sources])
-    with tempfile.TemporaryDirectory(prefix=".qframe-", dir=target.parent) as staging:
-        draft = Path(staging, target.name)
-        writes = [
-            dask.delayed(_write_part)(path, found, hints, choice, draft / source.relative_to(root))
-            for path, source, found in zip(paths, sources, labels, strict=True)
-        ]
+    with writing.staged_folder(folder) as draft:
+        writes = []
+        for path, source, found in zip(paths, sources, labels, strict=True):
+            target = draft / source.relative_to(root)
+            # Made here, so that a worker cannot bring back a folder that was removed.
+            target.parent.mkdir(parents=True, exist_ok=True)
+            writes.append(dask.delayed(_write_part)(path, found, hints, choice, target))
         dask.compute(*writes)
-        draft.replace(target)
 
 
 def _write_part(path: Path, labels: Labels, hints: Hints, choice: Choice, target: Path) -> None:
     table = reading.read(path, hints)
-    target.parent.mkdir(parents=True, exist_ok=True)
     writing.write(table, features.select(table, choice), labels, target)

@@ -1,10 +1,10 @@
 """A file's cells, as they came, and what is known of its form."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 from numpy.typing import NDArray
@@ -33,7 +33,6 @@ class Table:
     place : says where the row of a given index is in the file, for messages.
     style : None unless the file is text.
     remarks : what the user should know of how the file was read.
-    metadata : a Parquet file's own.
     """
 
     path: Path
@@ -42,7 +41,6 @@ class Table:
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     style: TextStyle | None = None
     remarks: Sequence[str] = ()
-    metadata: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -64,7 +62,7 @@ class Table:
         return list(names)
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
     @property
@@ -72,11 +70,30 @@ class Table:
         return 0 in self.source.shape
 
     def column(self, name: str) -> pl.Series:
-        return self.cells.to_series(self._positions[name])
+        return self.cells.to_series(self.positions[name])
+
+    def type_name(self, name: str) -> str:
+        return str(self.column(name).dtype)
+
+    def cell(self, name: str, row: int) -> str:
+        cell = self.column(name).slice(row, 1)
+        # Python's dates end with the year 9999.
+        value = (cell.cast(pl.String) if cell.dtype in (pl.Date, pl.Datetime) else cell).item()
+        return "" if value is None else str(value)
+
+    def for_text(self, name: str) -> pl.Series:
+        """The column in a type that Polars writes as text without loss."""
+        return self.column(name)
+
+    def write_parquet(self, labels: pl.Series, file: IO[bytes]) -> None:
+        frame = self.cells.with_columns(labels.alias("labels"))
+        distinct = self.header and len(set(self.header)) == len(self.header)
+        frame.columns = [*(self.header if self.header and distinct else self.names), labels.name]
+        frame.write_parquet(file)
 
     def find(self, name: str) -> str:
         """The column that `name` stands for: the same, or else the only one in another case."""
-        if name in self._positions:
+        if name in self.positions:
             return name
         alike = [other for other in self.names if other.casefold() == name.strip().casefold()]
         if len(alike) == 1:
@@ -89,14 +106,8 @@ class Table:
 
     def look_up(self, rows: list[int], but: Collection[str]) -> list[dict[str, str]]:
         """The cells of some rows as text, by name, without the columns in `but`."""
-        others = sorted(
-            set(self.names).difference(map(self.find, but)), key=self._positions.__getitem__
-        )
-        cells = {name: self.column(name).gather(rows).to_list() for name in others}
-        return [
-            {name: "" if own[index] is None else str(own[index]) for name, own in cells.items()}
-            for index in range(len(rows))
-        ]
+        hidden = set(map(self.find, but))
+        return [{n: self.cell(n, row) for n in self.names if n not in hidden} for row in rows]
 
 
 def numbered_names(count: int) -> list[str]:

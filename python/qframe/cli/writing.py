@@ -1,18 +1,22 @@
 """Writes a table back with its labels."""
 
 import codecs
-import csv
 import gzip
+import os
+import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, cast
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from qframe._util.atomic import replacing
+from qframe.cli import signals
 from qframe.cli.features import Features
 from qframe.cli.reading import PARQUET, Format
 from qframe.cli.table import Table, TextStyle, unused_name
@@ -20,7 +24,10 @@ from qframe.cli.terminal import note
 from qframe.typing import Labels
 
 _LABEL = "cluster"
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_PER_BATCH = 1 << 21
+# OWASP's list for CSV injection, with the full-width signs. Spreadsheets may trim spaces first.
+_FORMULA = r"^[\t\r\n]|^\s*[-+=@\uff0d\uff0b\uff1d\uff20]"
+_SIGNED_NUMBER = r"^ *[-+][0-9.,]*([0-9.][eE][-+]?[0-9]+)?%? *$"
 
 
 def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> None:
@@ -29,13 +36,38 @@ def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> Non
     for option, path in targets.items():
         if path is None:
             continue
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()  # raises for a loop of links
         for other, owner in taken.items():
             both_exist = path.exists() and other.exists()
-            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+            same_path = os.path.realpath(path) == os.path.realpath(other)
+            if same_path or (both_exist and path.samefile(other)):
                 raise ValueError(f"{option} {path} would overwrite {owner}; choose another name")
         if not path.parent.is_dir():
             raise ValueError(f"{option} {path}: there is no folder {path.parent}")
         taken[path] = f"the file of {option}"
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yield a hidden folder, whose content goes to `folder` once the block ends without error."""
+    target = folder.resolve()
+    # An existing folder is filled, not replaced: it keeps its mode, and may be a mount point.
+    exists = target.is_dir()
+    draft = (target if exists else target.parent) / f".qframe-{os.urandom(8).hex()}"
+    try:
+        draft.mkdir()
+        yield draft
+        with signals.deferred():
+            if exists:
+                for entry in list(draft.iterdir()):
+                    entry.rename(target / entry.name)
+            else:
+                draft.rename(target)
+    finally:
+        with signals.deferred(), suppress(FileNotFoundError):
+            # Renamed first, so that workers that still run cannot add to it.
+            shutil.rmtree(draft.rename(f"{draft}-old"))
 
 
 def note_label_name(names: list[str]) -> None:
@@ -45,31 +77,26 @@ def note_label_name(names: list[str]) -> None:
 
 def write(table: Table, features: Features, found: Labels, path: Path | None) -> None:
     """Write to `path` in the format that its name asks for, or as text to standard output."""
-    name, labels = unused_name(_LABEL, table.names), features.spread(found)
+    labels = features.spread(found).alias(unused_name(_LABEL, table.names))
     if path is None:
         # Under `python -u`, sys.stdout.buffer may write only a part of what it is given.
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
-            _write_text(table, labels, name, _style(table.style, ""), stdout)
+            _write_text(table, labels, "", stdout)
         return
     form = Format.of(path)
     with replacing(path) as draft, draft.open("wb") as file:
         try:
             if form.suffix in PARQUET:
-                frame = _typed(table, features).with_columns(labels.alias(_LABEL))
-                frame.columns = [*_parquet_names(table), name]
-                frame.write_parquet(file, metadata=table.metadata or None)
+                _typed(table, features).write_parquet(labels, file)
             elif form.suffix == ".npy":
-                np.save(file, _matrix(table, features, labels))
+                np.save(file, _matrix(_typed(table, features).cells, labels))
             elif form.gzipped:
-                with gzip.GzipFile(fileobj=file, mode="wb", compresslevel=3) as packed:
-                    style = _style(table.style, form.suffix)
-                    _write_text(table, labels, name, style, cast(IO[bytes], packed))
+                with gzip.GzipFile(path.stem, "wb", compresslevel=3, fileobj=file) as packed:
+                    _write_text(table, labels, form.suffix, cast(IO[bytes], packed))
             else:
-                _write_text(table, labels, name, _style(table.style, form.suffix), file)
+                _write_text(table, labels, form.suffix, file)
         except pl.exceptions.PolarsError as error:
-            raise ValueError(
-                f"cannot write {path}: {error}; a .parquet file holds any column"
-            ) from None
+            raise ValueError(f"cannot write {path}: {error}") from None
 
 
 def _style(given: TextStyle | None, suffix: str) -> TextStyle:
@@ -82,16 +109,18 @@ def _style(given: TextStyle | None, suffix: str) -> TextStyle:
     return given
 
 
-def _write_text(
-    table: Table, labels: pl.Series, name: str, style: TextStyle, file: IO[bytes]
-) -> None:
+def _write_text(table: Table, labels: pl.Series, suffix: str, file: IO[bytes]) -> None:
+    style = _style(table.style, suffix)
+    header = pl.Series([*(table.header or table.names), labels.name]).replace("", None)
+    frame = pl.DataFrame([*map(table.for_text, table.names), labels.alias(_LABEL)])
+    if table.style is None:
+        header = header.to_frame().select(_escape_formulas(pl.all())).to_series()
+        frame = frame.with_columns(_escape_formulas(cs.string() | cs.categorical() | cs.enum()))
     text = codecs.getwriter(style.encoding)(file)
     text.write("\ufeff" * style.byte_order_mark)
-    header = csv.writer(text, delimiter=style.separator, lineterminator=style.line_end)
-    header.writerow([*(table.header or table.names), name])
-    frame = table.cells.with_columns(labels.alias(_LABEL))
     # Polars writes only UTF-8, and reports a closed pipe or a full disk without its error number.
-    for rows in frame.iter_slices(1 + _CELLS_AT_ONCE // frame.width):
+    batches = frame.iter_slices(1 + _CELLS_PER_BATCH // frame.width)
+    for rows in (header.to_frame().transpose(), *batches):
         text.write(
             rows.write_csv(
                 include_header=False, separator=style.separator, line_terminator=style.line_end
@@ -99,28 +128,29 @@ def _write_text(
         )
 
 
-def _parquet_names(table: Table) -> list[str]:
-    distinct = table.header is not None and len(set(table.header)) == len(table.header)
-    return list(table.header or ()) if distinct else table.names
+def _escape_formulas(cells: pl.Expr) -> pl.Expr:
+    """An apostrophe in front makes a spreadsheet take the cell for text."""
+    text = cells.cast(pl.String)
+    is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+    return pl.when(is_formula).then("'" + text).otherwise(text).name.keep()
 
 
-def _typed(table: Table, features: Features) -> pl.DataFrame:
-    """The cells, with the clustered text as numbers wherever that loses nothing."""
+def _typed(table: Table, features: Features) -> Table:
+    """The table with its clustered text as numbers, wherever that loses nothing."""
+    if table.style is None:
+        return table
     columns = []
     for name, cells in zip(table.names, table.cells, strict=True):
-        if table.style is not None and name in features.numbers:
-            for typed in (cells.cast(pl.Int64, strict=False), features.numbers[name]):
-                if typed.count() >= features.numbers[name].count():
-                    cells = typed
-                    break
+        if (numbers := features.numbers.get(name)) is not None:
+            whole = cells.cast(pl.Int64, strict=False)
+            cells = whole if whole.count() >= numbers.count() else numbers
         columns.append(cells)
-    return pl.DataFrame(columns)
+    return replace(table, source=pl.DataFrame(columns))
 
 
-def _matrix(table: Table, features: Features, labels: pl.Series) -> np.ndarray:
-    frame = _typed(table, features)
-    if not all(dtype.is_numeric() for dtype in frame.dtypes):
+def _matrix(cells: pl.DataFrame, labels: pl.Series) -> np.ndarray:
+    if not all(dtype.is_numeric() for dtype in cells.dtypes):
         raise ValueError(
             "a .npy file holds only numbers, unlike this table; write .csv or .parquet"
         )
-    return frame.with_columns(labels.alias(_LABEL)).to_numpy()
+    return cells.with_columns(cs.decimal().cast(pl.Float64), labels.alias(_LABEL)).to_numpy()

@@ -23,7 +23,7 @@ def main(options: Namespace) -> None:
     loading.announce(found.usage, options.k)
     classes = None
     if known is not None:
-        classes = np.delete(_classes(table.column(known)), found.usage.skipped)
+        classes = np.delete(_classes(table.for_text(known)), found.usage.skipped)
     with restating.about(table, found.usage):
         comparison = qframe.compare(
             found.rows,

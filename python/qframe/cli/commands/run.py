@@ -39,6 +39,8 @@ def main(options: Namespace) -> None:
 def _run_here(path: Path, method: dict[str, Any], options: Namespace) -> Findings:
     if options.output:
         Format.of(options.output)
+        if options.output.is_dir():
+            raise ValueError(f"-o {options.output} is a directory; name a file in it")
     table = loading.read(path, options)
     found = features.select(table, settings.choice(options))
     loading.announce(found.usage, options.k)

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qframe.cli import delimited
-from qframe.cli.layout import Hints
+from qframe.cli.reading import delimited
+from qframe.cli.reading.sniffing import Hints
 from tests.cli.conftest import HEADER, LABELS, ROWS, cells_of, text, with_column
 
 CLEAN = text()

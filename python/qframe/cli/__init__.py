@@ -1,8 +1,8 @@
 """The `qframe` command. Each subcommand imports what it needs, to keep start-up short.
 
-Data flows one way. `reading` makes a `Table` of a file's cells, `features` picks a matrix of
-numbers from it, and the library clusters that. `writing` puts the labels beside the cells, and
-`findings` restates the result for the terminal and the report.
+Data flows one way: `reading` makes a `Table` of a file's cells, `columns` picks a matrix of numbers
+from it, the library clusters that, and `output` writes and shows the result. `commands` joins the
+steps. Each of these packages imports only those before it.
 """
 
 import importlib

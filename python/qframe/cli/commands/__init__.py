@@ -1,1 +1,1 @@
-"""One module for each subcommand, with a function `main(options)`."""
+"""A module with `main(options)` for each subcommand, and the steps that they call."""

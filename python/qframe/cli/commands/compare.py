@@ -10,28 +10,32 @@ import polars as pl
 from numpy.typing import NDArray
 
 import qframe
-from qframe.cli import features, loading, notation, restating, settings, terminal
+from qframe.cli import terminal
+from qframe.cli.columns import features
+from qframe.cli.commands import shared
+from qframe.cli.output import messages
+from qframe.cli.reading import notation
 
 
 def main(options: Namespace) -> None:
-    table = loading.read(options.file, options)
-    choice = settings.choice(options)
+    table = shared.read(options.file, options)
+    choice = shared.choice(options)
     known = None if options.labels is None else table.find(options.labels)
     if known is not None:
         choice = replace(choice, exclude=[*choice.exclude, known])
     found = features.select(table, choice)
-    loading.announce(found.usage, options.k)
+    shared.announce(found.usage, options.k)
     classes = None
     if known is not None:
         classes = np.delete(_classes(table.for_text(known)), found.usage.skipped)
-    with restating.about(table, found.usage):
+    with messages.about(table, found.usage):
         comparison = qframe.compare(
             found.rows,
             init=options.init,
-            refine=[None if name == "none" else name for name in settings.refiners(options)],
+            refine=[None if name == "none" else name for name in shared.refiners(options)],
             labels=classes,
             sample_weight=found.weights,
-            **settings.method(options, options.file),
+            **shared.method(options, options.file),
         )
     if options.json:
         columns = comparison.to_dict()

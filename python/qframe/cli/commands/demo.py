@@ -5,10 +5,11 @@ from argparse import Namespace
 import numpy as np
 
 import qframe
-from qframe.cli import presenting, writing
-from qframe.cli.findings import Findings
+from qframe.cli.columns.selection import Usage
+from qframe.cli.commands import shared
+from qframe.cli.output import targets
+from qframe.cli.output.result import Findings
 from qframe.cli.terminal import note
-from qframe.cli.usage import Usage
 
 _COLUMNS = ["age", "income", "visits", "basket"]
 _SPREADS = (3.0, 5000.0, 1.2, 9.0)
@@ -24,11 +25,11 @@ _GROUPS = [
 
 
 def main(options: Namespace) -> None:
-    writing.check_targets({"--report": options.report}, [])
-    presenting.check_extras(options)
+    targets.check({"--report": options.report}, [])
+    shared.check_extras(options)
     rng = np.random.default_rng(0)
     groups = [rng.normal(means, _SPREADS, (size, len(_COLUMNS))) for size, means in _GROUPS]
     rows = rng.permutation(np.concatenate(groups))
     note(f"made up {len(rows):,} customers in {len(_GROUPS)} groups; k is not given to the run")
     result = qframe.run(rows, standardize=True)
-    presenting.present(Findings("generated customers", result, Usage(_COLUMNS, len(rows))), options)
+    shared.present(Findings("generated customers", result, Usage(_COLUMNS, len(rows))), options)

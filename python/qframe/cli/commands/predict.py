@@ -7,22 +7,24 @@ import numpy as np
 
 import qframe
 from qframe._util.table import counted
-from qframe.cli import features, loading, logarithm, restating, writing
-from qframe.cli.features import Choice
-from qframe.cli.table import Table, numbered_names
+from qframe.cli.columns import features, logarithm
+from qframe.cli.columns.features import Choice
+from qframe.cli.commands import shared
+from qframe.cli.output import labelled, messages, targets
+from qframe.cli.reading.table import Table, numbered_names
 from qframe.cli.terminal import note
 
 
 def main(options: Namespace) -> None:
-    writing.check_targets({"-o": options.output}, [options.file, options.model])
+    targets.check({"-o": options.output}, [options.file, options.model])
     model = qframe.load(options.model)
-    table = loading.read(options.file, options)
+    table = shared.read(options.file, options)
     found = features.select(table, _choice(model, table, options.decimal))
     note(*found.usage.describe())
-    with restating.about(table, found.usage):
+    with messages.about(table, found.usage):
         labels = model.predict(found.rows) if len(found.rows) else np.empty(0, np.int32)
-    writing.note_label_name(table.names)
-    writing.write(table, found, labels, options.output)
+    labelled.note_label_name(table.names)
+    labelled.write(table, found, labels, options.output)
     if options.output:
         note(f"wrote {options.output} with clusters for {counted(len(labels), 'row')}")
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from qframe.cli import splitting
-from qframe.cli.notation import CURRENCIES, MISSING
+from qframe.cli.reading import splitting
+from qframe.cli.reading.notation import CURRENCIES, MISSING
 
 # In falling order of trust: commas and spaces also occur inside numbers and text.
 _SEPARATORS = "\t;|, "

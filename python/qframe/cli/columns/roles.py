@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from qframe._data import names as column_names
-from qframe.cli.notation import Column
-from qframe.cli.table import Table
+from qframe.cli.reading.notation import Column
+from qframe.cli.reading.table import Table
 from qframe.cli.terminal import excerpt, listing
 from qframe.typing import Floats
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from qframe._util.table import counted
-from qframe.cli import logarithm
+from qframe.cli.columns import logarithm
 from qframe.cli.terminal import listing
 from qframe.typing import Indices
 

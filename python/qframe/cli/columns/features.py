@@ -10,11 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from qframe._util.table import counted
-from qframe.cli import logarithm, notation, roles
-from qframe.cli.notation import Column
-from qframe.cli.table import Table
+from qframe.cli.columns import logarithm, roles
+from qframe.cli.columns.selection import Usage
+from qframe.cli.reading import notation
+from qframe.cli.reading.notation import Column
+from qframe.cli.reading.table import Table
 from qframe.cli.terminal import excerpt, listing
-from qframe.cli.usage import Usage
 from qframe.typing import Labels
 
 _MOST_EMPTY_ROWS = 1000

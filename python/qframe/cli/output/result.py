@@ -9,8 +9,8 @@ import numpy as np
 
 from qframe import Feature, Result, Summary
 from qframe._util.table import PREVIEW_ROWS, Layout, printable
-from qframe.cli import logarithm
-from qframe.cli.usage import Usage
+from qframe.cli.columns import logarithm
+from qframe.cli.columns.selection import Usage
 
 _MOST_NAMING_COLUMNS, _LONGEST_CELL = 3, 32
 

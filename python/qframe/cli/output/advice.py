@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qframe import Result
-from qframe.cli import roles
-from qframe.cli.features import Features
-from qframe.cli.table import Table
+from qframe.cli.columns import roles
+from qframe.cli.columns.features import Features
+from qframe.cli.reading.table import Table
 from qframe.cli.terminal import excerpt
 from qframe.typing import Floats
 

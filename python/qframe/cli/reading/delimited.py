@@ -7,10 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from qframe._util.table import counted
-from qframe.cli import layout as layouts
-from qframe.cli import splitting
-from qframe.cli.layout import Hints, Layout
-from qframe.cli.table import Table, TextStyle, numbered_names
+from qframe.cli.reading import sniffing, splitting
+from qframe.cli.reading.sniffing import Hints, Layout
+from qframe.cli.reading.table import Table, TextStyle, numbered_names
 from qframe.cli.terminal import excerpt
 
 _HEAD_LINES, _HEAD_CHARACTERS = 200, 1 << 20
@@ -21,7 +20,7 @@ def read(path: Path, text: str, hints: Hints) -> Table:
     marked = text.startswith("\ufeff")
     head = _head(text, marked, hints.skip or 0)
     try:
-        layout = layouts.find(head, hints)
+        layout = sniffing.find(head, hints)
         body = text[marked + sum(map(len, head[: layout.start])) :].rstrip("\r\n")
         cells = _parse_regular(body, layout)
         if cells is None:

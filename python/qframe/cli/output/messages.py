@@ -5,9 +5,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from qframe.cli.table import Table
+from qframe.cli.columns.selection import Usage
+from qframe.cli.reading.table import Table
 from qframe.cli.terminal import note
-from qframe.cli.usage import Usage
 
 _OPTIONS = {
     "n_clusters": "-k",

@@ -1,78 +1,33 @@
 """`qframe run` on a table in parts. Workers read and write the parts as they would a lone file."""
 
-import logging
 import os
-import signal
-import sys
-import tempfile
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any
 
 import dask
 import dask.array as da
-import distributed
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 import qframe
 from qframe._util.table import counted
-from qframe.cli import features, loading, reading, restating, settings, signals, writing
-from qframe.cli.features import Choice
-from qframe.cli.findings import Findings
-from qframe.cli.layout import Hints
+from qframe.cli.columns import features
+from qframe.cli.columns.features import Choice
+from qframe.cli.columns.selection import Usage
+from qframe.cli.commands import shared, workers
+from qframe.cli.output import labelled, messages, targets
+from qframe.cli.output.result import Findings
+from qframe.cli.reading import formats
+from qframe.cli.reading.sniffing import Hints
 from qframe.cli.terminal import note
-from qframe.cli.usage import Usage
 from qframe.typing import Labels
-
-_CONNECT_SECONDS = 10
-
-
-@contextmanager
-def _connect(address: str | None) -> Iterator[None]:
-    """Make the scheduler at `address`, or new local workers, the current Dask client."""
-    stack = ExitStack()
-    try:
-        with signals.deferred():
-            target = address or _start_workers(stack)
-        client = stack.enter_context(distributed.Client(target, timeout=_CONNECT_SECONDS))
-        if not client.nthreads():
-            note("waiting for the scheduler to have a worker")
-        yield
-    except distributed.KilledWorker:
-        raise MemoryError(
-            "workers kept dying on one task; cut the table into smaller parts"
-        ) from None
-    finally:
-        with signals.deferred():
-            stack.close()
-
-
-def _start_workers(stack: ExitStack) -> Any:
-    """A local cluster that is closed with `stack`, and whose spilled data is then removed."""
-    parent = dask.config.get("temporary-directory", None)
-    scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="qframe-", dir=parent))
-    stack.enter_context(dask.config.set({"temporary-directory": scratch}))
-    with ExitStack() as starting:
-        if sys.platform != "win32":
-            # Ctrl-C goes to the whole process group, so let the workers inherit it blocked.
-            resource_tracker.ensure_running()  # its first start would unblock the signal
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            starting.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
-        cluster = distributed.LocalCluster(
-            host="127.0.0.1",
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.CRITICAL,
-        )
-        return stack.enter_context(cluster)
 
 
 @contextmanager
@@ -80,12 +35,12 @@ def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Iterat
     """Yield findings whose labels can be computed until the block ends."""
     if options.output and options.output.exists() and not _is_empty_folder(options.output):
         raise ValueError(f"-o {options.output} exists; the parts go to a new or empty folder")
-    with _connect(options.scheduler):
+    with workers.connect(options.scheduler):
         yield from _run([path.absolute() for path in given], method, options)
 
 
 def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[Findings]:
-    hints, wanted = settings.hints(options), settings.choice(options)
+    hints, wanted = shared.hints(options), shared.choice(options)
     names, first = dask.delayed(_choose)(paths, hints, wanted).compute()
     choice = replace(wanted, columns=first.columns)
     # Workers keep the numbers, on disk if need be, so that no pass parses a file again.
@@ -95,7 +50,7 @@ def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Itera
     usage = _merge(paths, usages, first)
     source = counted(len(paths), "part")
     note(f"reading {source}")
-    loading.announce(usage, options.k)
+    shared.announce(usage, options.k)
 
     dtype = np.result_type(*dask.compute(*[block.dtype for block in blocks]))
 
@@ -107,14 +62,14 @@ def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Itera
             ]
         )
 
-    with restating.library_messages("the table", lambda row: f"row {usage.original_row(row)}"):
+    with messages.library_messages("the table", lambda row: f"row {usage.original_row(row)}"):
         result = qframe.run(
             joined(blocks, dtype, len(usage.columns)),
             sample_weight=None if usage.weights is None else joined(weights, float),
             **method,
         )
     if options.output:
-        writing.note_label_name(names)
+        labelled.note_label_name(names)
         ends = np.cumsum([0, *(part.n_rows for part in usages)])
         labels = [result.labels[start:end] for start, end in pairwise(ends)]
         _write_parts(paths, labels, hints, choice, options.output)
@@ -130,7 +85,7 @@ def _is_empty_folder(path: Path) -> bool:
 def _choose(paths: list[Path], hints: Hints, wanted: Choice) -> tuple[list[str], Usage]:
     """All column names of the first part that has rows, and which of them are used."""
     for path in paths:
-        table = reading.read(path, hints)
+        table = formats.read(path, hints)
         if not table.is_empty:
             return table.names, features.select(table, wanted).usage
     raise ValueError("no part has rows of data")
@@ -139,7 +94,7 @@ def _choose(paths: list[Path], hints: Hints, wanted: Choice) -> tuple[list[str],
 def _load(
     path: Path, hints: Hints, choice: Choice
 ) -> tuple[NDArray[Any], NDArray[Any] | None, Usage]:
-    found = features.select(reading.read(path, hints), choice)
+    found = features.select(formats.read(path, hints), choice)
     return found.rows, found.weights, found.usage
 
 
@@ -170,7 +125,7 @@ def _look_up(
 
 
 def _cells(path: Path, hints: Hints, rows: list[int], but: list[str]) -> list[dict[str, str]]:
-    return reading.read(path, hints).look_up(rows, but)
+    return formats.read(path, hints).look_up(rows, but)
 
 
 def _write_parts(
@@ -178,7 +133,7 @@ def _write_parts(
 ) -> None:
     sources = [Path(os.path.normpath(path)) for path in paths]
     root = os.path.commonpath([source.parent for source in sources])
-    with writing.staged_folder(folder) as draft:
+    with targets.staged_folder(folder) as draft:
         writes = []
         for path, source, found in zip(paths, sources, labels, strict=True):
             target = draft / source.relative_to(root)
@@ -189,5 +144,5 @@ def _write_parts(
 
 
 def _write_part(path: Path, labels: Labels, hints: Hints, choice: Choice, target: Path) -> None:
-    table = reading.read(path, hints)
-    writing.write(table, features.select(table, choice), labels, target)
+    table = formats.read(path, hints)
+    labelled.write(table, features.select(table, choice), labels, target)

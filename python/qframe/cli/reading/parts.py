@@ -8,7 +8,7 @@ from itertools import dropwhile
 from pathlib import Path
 
 from qframe._util.table import counted
-from qframe.cli.reading import PARQUET
+from qframe.cli.reading.formats import PARQUET
 from qframe.cli.terminal import note
 
 # Spark, Hive and Delta Lake keep logs and unfinished parts under such names.

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import types
 
-from qframe.cli.table import Table, numbered_names
+from qframe.cli.reading.table import Table, numbered_names
 
 _MAX_POLARS_DIGITS = 38
 # These list the input's columns, so a reader that trusts them would not see the labels.

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from qframe._util.errors import import_extra
-from qframe.cli import delimited
-from qframe.cli.layout import Hints
-from qframe.cli.table import Table
+from qframe.cli.reading import delimited
+from qframe.cli.reading.sniffing import Hints
+from qframe.cli.reading.table import Table
 
 PARQUET = (".parquet", ".pq")
 _FOREIGN = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz")
@@ -41,7 +41,7 @@ def read(path: Path, hints: Hints) -> Table:
         return _read_array(path)
     if form.suffix in PARQUET:
         import_extra("pyarrow", "cli")
-        from qframe.cli import parquet
+        from qframe.cli.reading import parquet
 
         return parquet.read(path)
     return delimited.read(path, _read_text(path, form.gzipped, hints.encoding), hints)

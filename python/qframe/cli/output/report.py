@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from qframe import Result
 from qframe._util.atomic import replacing
 from qframe._util.table import Layout, counted, numbers, printable
-from qframe.cli.findings import Findings
+from qframe.cli.output.result import Findings
 
 _MOST_COLUMNS = 60
 _CAPTIONS = {
@@ -26,7 +26,7 @@ _CAPTIONS = {
 
 def write(findings: Findings, path: Path) -> None:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("qframe.cli", "."),
+        loader=jinja2.PackageLoader("qframe.cli.output", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

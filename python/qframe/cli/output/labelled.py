@@ -2,11 +2,7 @@
 
 import codecs
 import gzip
-import os
-import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, cast
@@ -16,10 +12,9 @@ import polars as pl
 import polars.selectors as cs
 
 from qframe._util.atomic import replacing
-from qframe.cli import signals
-from qframe.cli.features import Features
-from qframe.cli.reading import PARQUET, Format
-from qframe.cli.table import Table, TextStyle, unused_name
+from qframe.cli.columns.features import Features
+from qframe.cli.reading.formats import PARQUET, Format
+from qframe.cli.reading.table import Table, TextStyle, unused_name
 from qframe.cli.terminal import note
 from qframe.typing import Labels
 
@@ -28,46 +23,6 @@ _CELLS_PER_BATCH = 1 << 21
 # OWASP's list for CSV injection, with the full-width signs. Spreadsheets may trim spaces first.
 _FORMULA = r"^[\t\r\n]|^\s*[-+=@\uff0d\uff0b\uff1d\uff20]"
 _SIGNED_NUMBER = r"^ *[-+][0-9.,]*([0-9.][eE][-+]?[0-9]+)?%? *$"
-
-
-def check_targets(targets: Mapping[str, Path | None], inputs: list[Path]) -> None:
-    """Refuse, before any work, a path that cannot be written or would cost the user a file."""
-    taken = dict.fromkeys(inputs, "the input")
-    for option, path in targets.items():
-        if path is None:
-            continue
-        with suppress(FileNotFoundError, NotADirectoryError):
-            path.stat()  # raises for a loop of links
-        for other, owner in taken.items():
-            both_exist = path.exists() and other.exists()
-            same_path = os.path.realpath(path) == os.path.realpath(other)
-            if same_path or (both_exist and path.samefile(other)):
-                raise ValueError(f"{option} {path} would overwrite {owner}; choose another name")
-        if not path.parent.is_dir():
-            raise ValueError(f"{option} {path}: there is no folder {path.parent}")
-        taken[path] = f"the file of {option}"
-
-
-@contextmanager
-def staged_folder(folder: Path) -> Iterator[Path]:
-    """Yield a hidden folder, whose content goes to `folder` once the block ends without error."""
-    target = folder.resolve()
-    # An existing folder is filled, not replaced: it keeps its mode, and may be a mount point.
-    exists = target.is_dir()
-    draft = (target if exists else target.parent) / f".qframe-{os.urandom(8).hex()}"
-    try:
-        draft.mkdir()
-        yield draft
-        with signals.deferred():
-            if exists:
-                for entry in list(draft.iterdir()):
-                    entry.rename(target / entry.name)
-            else:
-                draft.rename(target)
-    finally:
-        with signals.deferred(), suppress(FileNotFoundError):
-            # Renamed first, so that workers that still run cannot add to it.
-            shutil.rmtree(draft.rename(f"{draft}-old"))
 
 
 def note_label_name(names: list[str]) -> None:

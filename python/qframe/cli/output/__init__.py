@@ -1,0 +1,1 @@
+"""The labelled table, the printed result, the report and the library's messages."""

@@ -1,0 +1,1 @@
+"""From files to a `Table` of cells, and from cells to numbers."""

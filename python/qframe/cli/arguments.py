@@ -50,7 +50,7 @@ def parser() -> argparse.ArgumentParser:
     output = run.add_argument_group("output")
     output.add_argument("-o", "--output", metavar="OUT", type=Path, help="the table with labels")
     output.add_argument("--save", metavar="MODEL", type=Path, help="a model for 'qframe predict'")
-    _add_showing(output)
+    _add_display(output)
 
     predict = command("predict", "label the rows of a file with a saved model")
     predict.add_argument("model", metavar="MODEL", type=Path, help="from 'qframe run --save'")
@@ -73,7 +73,7 @@ def parser() -> argparse.ArgumentParser:
     plugins = command("plugins", "list the installed initializers and refiners")
     plugins.add_argument("--json", action="store_true", help="print a JSON list")
 
-    _add_showing(command("demo", "cluster generated data").add_argument_group("output"))
+    _add_display(command("demo", "cluster generated data").add_argument_group("output"))
     return top
 
 
@@ -93,7 +93,7 @@ def _add_method(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
         help="scale columns to variance 1; the default for tables under euclidean and manhattan",
     )
     group.add_argument("--effort", choices=EFFORTS, default="balanced", help="default: balanced")
-    group.add_argument("--seed", metavar="N", type=_whole, default=0, help="default: 0")
+    group.add_argument("--seed", metavar="N", type=_non_negative, default=0, help="default: 0")
     for stage, example in [("init", "scale=0.5"), ("refine", "max_iter=50")]:
         group.add_argument(
             f"--{stage}-option",
@@ -129,10 +129,10 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether the table's first row names the columns",
     )
-    group.add_argument("--skip", metavar="N", type=_whole, help="lines above the table")
+    group.add_argument("--skip", metavar="N", type=_non_negative, help="lines above the table")
 
 
-def _add_showing(group: argparse._ArgumentGroup) -> None:
+def _add_display(group: argparse._ArgumentGroup) -> None:
     group.add_argument("--report", metavar="PAGE.html", type=Path, help="a page with plots")
     group.add_argument("--json", action="store_true", help="print one JSON object")
 
@@ -156,7 +156,7 @@ def _setting(text: str) -> tuple[str, object]:
         return name, value
 
 
-def _whole(text: str) -> int:
+def _non_negative(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
     return int(text)

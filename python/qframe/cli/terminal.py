@@ -1,4 +1,4 @@
-"""Text for people: results on standard output, remarks on standard error."""
+"""Text for people: results on standard output, notes on standard error."""
 
 import json
 import os
@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from qframe._util.table import printable
 
-_MOST_LISTED = 20
-_LONGEST_EXCERPT = 60
+_MAX_LISTED = 20
+_MAX_EXCERPT_LENGTH = 60
 
 
 def note(*messages: str) -> None:
@@ -37,10 +37,10 @@ def flush() -> None:
 
 
 def listing(items: Sequence[str]) -> str:
-    rest = len(items) - _MOST_LISTED
-    return ", ".join(items[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+    rest = len(items) - _MAX_LISTED
+    return ", ".join(items[:_MAX_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def excerpt(cell: object) -> str:
     """A cell in quotes, cut short if it is long."""
-    return f"'{printable(str(cell)[: _LONGEST_EXCERPT + 1], _LONGEST_EXCERPT)}'"
+    return f"'{printable(str(cell)[: _MAX_EXCERPT_LENGTH + 1], _MAX_EXCERPT_LENGTH)}'"

@@ -11,22 +11,22 @@ from numpy.typing import NDArray
 
 from qframe._util.table import counted
 from qframe.cli.columns import logarithm, roles
-from qframe.cli.columns.selection import Usage
+from qframe.cli.columns.selection import Reason, Selection
 from qframe.cli.reading import notation
 from qframe.cli.reading.notation import Column
 from qframe.cli.reading.table import Table
 from qframe.cli.terminal import excerpt, listing
 from qframe.typing import Labels
 
-_MOST_EMPTY_ROWS = 1000
+_MAX_EMPTY_ROWS = 1000
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Choice:
+class ColumnChoice:
     """What the user said of the columns. Without `columns`, all measurements are used.
 
-    With `places`, the columns are a latitude and a longitude, and are put in that order.
+    With `geographic`, the columns are a latitude and a longitude, and are put in that order.
     """
 
     columns: Sequence[str] | None = None
@@ -34,7 +34,7 @@ class Choice:
     decimal: str | None = None
     log: Sequence[str] = ()
     weights: str | None = None
-    places: bool = False
+    geographic: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,18 +42,18 @@ class Features:
     """The complete `rows` with their `weights`, and the `numbers` of each used column in full."""
 
     rows: NDArray[Any]
-    usage: Usage
+    selection: Selection
     numbers: dict[str, pl.Series] = field(default_factory=dict)
     weights: NDArray[Any] | None = None
 
-    def spread(self, labels: Labels) -> pl.Series:
+    def labels_for_all_rows(self, labels: Labels) -> pl.Series:
         """A label for each row of the table, null where the row was not used."""
-        skipped = self.usage.skipped
+        skipped = self.selection.skipped
         every = np.insert(labels, skipped - np.arange(len(skipped)), 0)
         return pl.Series(every).scatter(skipped, None)
 
 
-def select(table: Table, choice: Choice) -> Features:
+def select(table: Table, choice: ColumnChoice) -> Features:
     weights = None if choice.weights is None else table.find(choice.weights)
     logged = tuple(dict.fromkeys(map(table.find, choice.log)))
     excluded = set(map(table.find, choice.exclude))
@@ -64,7 +64,7 @@ def select(table: Table, choice: Choice) -> Features:
     array = table.source if isinstance(table.source, np.ndarray) else None
     is_plain = names == table.names and not logged and weights is None
     if array is not None and is_plain and _is_finite(array):
-        return Features(array, Usage(names, len(array)))
+        return Features(array, Selection(names, len(array)))
 
     required = [] if weights is None else [weights]
     columns = _read(table, names + required, choice.decimal)
@@ -73,10 +73,10 @@ def select(table: Table, choice: Choice) -> Features:
         columns = {name: column.without(row) for name, column in columns.items()}
     left_out = {}
     if choice.columns is None and array is None:
-        left_out = roles.left_out(table, {name: columns[name] for name in names}, choice.places)
+        left_out = roles.left_out(table, {name: columns[name] for name in names}, choice.geographic)
     used = [name for name in names if name not in left_out]
     _check_columns(table, used, left_out, logged)
-    if choice.places:
+    if choice.geographic:
         used = roles.latitude_first(used)
 
     numbers = {name: _numbers(table, name, columns[name], weights) for name in used + required}
@@ -88,10 +88,10 @@ def select(table: Table, choice: Choice) -> Features:
     weighting = None if weights is None else kept[weights].to_numpy()
     kept |= {n: pl.Series(kept[n].name, logarithm.apply(kept[n].to_numpy())) for n in logged}
     rows = pl.DataFrame([kept[n] for n in used]).to_numpy(order="c")
-    gaps = {name: n for name, v in numbers.items() if (n := v.null_count() - len(totals))}
-    places = tuple(map(table.place, totals))
-    usage = Usage(used, len(rows), left_out, skipped, gaps, places, logged, weights)
-    return Features(rows, usage, numbers, weighting)
+    missing = {name: n for name, v in numbers.items() if (n := v.null_count() - len(totals))}
+    locations = tuple(map(table.locate, totals))
+    selection = Selection(used, len(rows), left_out, skipped, missing, locations, logged, weights)
+    return Features(rows, selection, numbers, weighting)
 
 
 def _is_finite(array: NDArray[Any]) -> bool:
@@ -109,9 +109,9 @@ def _totals_rows(table: Table, columns: dict[str, Column]) -> list[int]:
     """The last row, if it sums those above: in one column when it says so, else in all."""
     if table.style is None:
         return []
-    tails = (column.values.tail(_MOST_EMPTY_ROWS).to_numpy() for column in columns.values())
+    tails = (column.values.tail(_MAX_EMPTY_ROWS).to_numpy() for column in columns.values())
     last = max((int(np.flatnonzero(~np.isnan(tail)).max(initial=0)) for tail in tails), default=0)
-    last += max(table.cells.height - _MOST_EMPTY_ROWS, 0)
+    last += max(table.cells.height - _MAX_EMPTY_ROWS, 0)
     if last < 2:
         return []
     pairs = [(c.values[last], c.values.head(last).sum()) for c in columns.values()]
@@ -120,13 +120,15 @@ def _totals_rows(table: Table, columns: dict[str, Column]) -> list[int]:
         for total, above in pairs
         if total is not None and (total or above)
     ]
-    says_so = any(isinstance(cell, str) and _TOTAL.match(cell) for cell in table.cells.row(last))
-    unmistakable = all(sums) and len(sums) > 1 and last > 9
-    return [last] if any(sums) and (says_so or unmistakable) else []
+    named_total = any(
+        isinstance(cell, str) and _TOTAL.match(cell) for cell in table.cells.row(last)
+    )
+    all_columns_sum = all(sums) and len(sums) > 1 and last > 9
+    return [last] if any(sums) and (named_total or all_columns_sum) else []
 
 
 def _check_columns(
-    table: Table, used: list[str], left_out: dict[str, str], logged: Sequence[str]
+    table: Table, used: list[str], left_out: dict[str, Reason], logged: Sequence[str]
 ) -> None:
     if not used:
         reasons = listing([f"{name} ({reason})" for name, reason in left_out.items()])
@@ -149,10 +151,9 @@ def _numbers(table: Table, name: str, column: Column, weights: str | None) -> pl
         faulty |= column.words.is_not_null().to_numpy()
     if rows := np.flatnonzero(faulty).tolist():
         others = f" ({counted(len(rows), 'such cell')})" if len(rows) > 1 else ""
-        way_out = "" if name == weights else ", or fit without the column (--exclude)"
+        hint = "" if name == weights else ", or fit without the column (--exclude)"
         raise ValueError(
-            f"{table.path}, {table.place(rows[0])}, column {name!r}: "
-            f"{excerpt(table.cell(name, rows[0]))} is not {wanted}{others}; mend or empty it"
-            + way_out
+            f"{table.path}, {table.locate(rows[0])}, column {name!r}: "
+            f"{excerpt(table.cell(name, rows[0]))} is not {wanted}{others}; mend or empty it" + hint
         )
     return column.values

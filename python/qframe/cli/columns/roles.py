@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from qframe._data import names as column_names
+from qframe.cli.columns.selection import Reason
 from qframe.cli.reading.notation import Column
 from qframe.cli.reading.table import Table
 from qframe.cli.terminal import excerpt, listing
 from qframe.typing import Floats
 
-_DATES = "dates or times"
-_SAMPLE = 2000
+_DATES = Reason("dates or times")
+_SAMPLE_ROWS = 2000
 # These match the last word of a column's name.
 _ID = re.compile(r"(u|uu|gu|user|customer|client|order|item|product|record|row)?id")
 _ID_IF_DISTINCT = re.compile(r"index|idx|key|row|rownames|no|nr|num|number|code|unnamed")
@@ -23,24 +24,26 @@ _DATE_RANGES = ((20_000, 60_000), (1e9, 3e9), (1e12, 3e12))
 _DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4})"
 _COMPACT_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 # A number with a unit, a currency sign, brackets or a trailing minus.
-_DECORATED = r"^[^\d]{0,7}\d[\d.,]*[^\d]{0,8}$"
+_NUMBER_WITH_UNIT = r"^[^\d]{0,7}\d[\d.,]*[^\d]{0,8}$"
 # Whole numbers are IDs when chance would have repeated some this often, and none repeats.
 _EXPECTED_TIES, _EXPECTED_TIES_IF_SORTED = 20, 5
 
 
-def left_out(table: Table, columns: dict[str, Column], places: bool) -> dict[str, str]:
+def left_out(table: Table, columns: dict[str, Column], geographic: bool) -> dict[str, Reason]:
     """The reason for each of the columns that is not to be clustered."""
     given = dict(zip(table.names, table.header or (), strict=False))
-    reasons = {n: _excuse(table, n, given.get(n), column) for n, column in columns.items()}
+    reasons = {
+        n: _exclusion_reason(table, n, given.get(n), column) for n, column in columns.items()
+    }
     counts = {name: columns[name].n_filled for name, why in reasons.items() if why is None}
-    if places and (pair := coordinates(list(counts))):
-        reasons |= {name: "no coordinate; see --weights" for name in counts if name not in pair}
+    if geographic and (pair := coordinates(list(counts))):
+        reasons |= {n: Reason("no coordinate; see --weights") for n in counts if n not in pair}
     else:
         # Such a column would cost most rows their cluster.
-        least = max(counts.values(), default=0) / 2
+        min_count = max(counts.values(), default=0) / 2
         for name, count in counts.items():
-            if count < least:
-                reasons[name] = f"empty in {1 - count / table.cells.height:.0%} of rows"
+            if count < min_count:
+                reasons[name] = Reason(f"empty in {1 - count / table.cells.height:.0%} of rows")
     return {name: reason for name, reason in reasons.items() if reason}
 
 
@@ -61,67 +64,69 @@ def latitude_first(names: list[str]) -> list[str]:
     return sorted(names, key=column_names.is_longitude)
 
 
-def _excuse(table: Table, key: str, given_name: str | None, column: Column) -> str | None:
-    """Why a column is no measurement, or None if it is one, though some cells may be faulty."""
+def _exclusion_reason(
+    table: Table, key: str, given_name: str | None, column: Column
+) -> Reason | None:
+    """None for a column of measurements, even if some of its cells are faulty."""
     name, cells = (given_name or "").strip(), table.column(key)
     words = column_names.words(name) or [""]
     values = column.values.drop_nulls().to_numpy().astype(float, copy=False)
     if re.fullmatch(r"cluster(_\d+)?", name.lower()):
-        return "earlier labels"
+        return Reason("earlier labels")
     if cells.dtype == pl.Boolean:
-        return "true or false"
+        return Reason("true or false")
     if column.words is not None and column.words.dtype != pl.String:
-        return _DATES if cells.dtype.is_temporal() else f"type {table.type_name(key)}"
+        return _DATES if cells.dtype.is_temporal() else Reason(f"type {table.type_name(key)}")
     if _ID.fullmatch(words[-1]) and (column.words is not None or _are_whole(values)):
-        return "ID"
-    if column.words is not None and not _is_meant_as_numbers(len(values), column.words):
+        return Reason("ID")
+    if column.words is not None and not _is_mostly_numeric(len(values), column.words):
         text = column.words.drop_nulls()
-        is_date = text.head(_SAMPLE).str.contains(_DATE).all()
-        return _DATES if is_date else f"text such as {excerpt(text[0])}"
+        is_date = text.head(_SAMPLE_ROWS).str.contains(_DATE).all()
+        return _DATES if is_date else Reason("text", excerpt(text[0]))
     if not len(values):
-        return "empty"
+        return Reason("empty")
     if any(map(_DATE_WORD.fullmatch, words)) and any(
         low <= values.min() and values.max() <= high for low, high in _DATE_RANGES
     ):
         return _DATES
     if not _are_whole(values):
         return None
-    if all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in values[:_SAMPLE]):
+    if all(_COMPACT_DATE.fullmatch(f"{value:.0f}") for value in values[:_SAMPLE_ROWS]):
         return _DATES
-    written = cells.head(_SAMPLE)
+    written = cells.head(_SAMPLE_ROWS)
     if written.dtype == pl.String and (padded := written.str.contains(r"^\s*0\d+\s*$")).any():
-        return f"codes such as {excerpt(written.filter(padded)[0])}"
+        return Reason("codes", excerpt(written.filter(padded)[0]))
     if _CODE_IF_LARGE.fullmatch(words[-1]) and (values >= 500).all():
-        return "codes"
-    if len(values) > 3 and _counts_rows(values):
-        return "row numbers"
+        return Reason("codes")
+    if len(values) > 3 and _are_row_numbers(values):
+        return Reason("row numbers")
     unnamed = given_name is not None and name in ("", "#")
-    suspect = unnamed or bool(_ID_IF_DISTINCT.fullmatch(words[-1])) or "__index_level_" in name
-    return "ID" if _never_repeats(values, suspect) else None
+    id_name = unnamed or bool(_ID_IF_DISTINCT.fullmatch(words[-1])) or "__index_level_" in name
+    return Reason("ID") if _never_repeats(values, id_name) else None
 
 
-def _is_meant_as_numbers(n_numbers: int, words: pl.Series) -> bool:
+def _is_mostly_numeric(n_numbers: int, words: pl.Series) -> bool:
     n_words = words.count()
     if n_numbers >= n_words:
         return True
-    sample = words.drop_nulls().head(_SAMPLE)
-    return 20 * n_numbers >= n_words and sample.str.contains(_DECORATED).all()
+    sample = words.drop_nulls().head(_SAMPLE_ROWS)
+    return 20 * n_numbers >= n_words and sample.str.contains(_NUMBER_WITH_UNIT).all()
 
 
 def _are_whole(values: Floats) -> bool:
-    return all((part == np.floor(part)).all() for part in (values[:_SAMPLE], values))
+    return all((part == np.floor(part)).all() for part in (values[:_SAMPLE_ROWS], values))
 
 
-def _counts_rows(values: Floats) -> bool:
+def _are_row_numbers(values: Floats) -> bool:
     return bool(
         abs(values[-1] - values[0]) == len(values) - 1 and (abs(np.diff(values)) == 1).all()
     )
 
 
-def _never_repeats(values: Floats, suspect: bool) -> bool:
+def _never_repeats(values: Floats, id_name: bool) -> bool:
     n, span = len(values), float(values.max()) - float(values.min()) + 1
     if n > span:
         return False
     ties = _EXPECTED_TIES_IF_SORTED if (values[1:] > values[:-1]).all() else _EXPECTED_TIES
     unlikely = n * (n - 1) / 2 > ties * span or (n == span and n >= 12)
-    return (suspect or unlikely) and bool(np.diff(np.sort(values)).all())
+    return (id_name or unlikely) and bool(np.diff(np.sort(values)).all())

@@ -1,4 +1,4 @@
-"""The account of what was and was not used of the input."""
+"""Which columns and rows of the input are clustered, and why the others are not."""
 
 from dataclasses import dataclass, field
 
@@ -10,8 +10,19 @@ from qframe.cli.terminal import listing
 from qframe.typing import Indices
 
 
+@dataclass(frozen=True)
+class Reason:
+    """Why a column is left out. `example` quotes a cell, so it must stay out of the report."""
+
+    kind: str
+    example: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.kind} such as {self.example}" if self.example else self.kind
+
+
 @dataclass(frozen=True, eq=False)
-class Usage:
+class Selection:
     """Columns go by their names in the input.
 
     Attributes
@@ -20,7 +31,7 @@ class Usage:
     n_rows : how many rows are clustered.
     left_out : the reason, for each column that is not used though the user did not say so.
     skipped : the indices of the rows that get no cluster.
-    gaps : the number of missing values in each used column that has any.
+    missing : the number of missing values in each used column that has any.
     totals : where the row of totals is, in each file that has one.
     logged : the columns that are clustered on a logarithmic scale.
     weights : the column that weights the rows.
@@ -28,9 +39,9 @@ class Usage:
 
     columns: list[str]
     n_rows: int
-    left_out: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, Reason] = field(default_factory=dict)
     skipped: Indices = field(default_factory=lambda: np.empty(0, np.int64))
-    gaps: dict[str, int] = field(default_factory=dict)
+    missing: dict[str, int] = field(default_factory=dict)
     totals: tuple[str, ...] = ()
     logged: tuple[str, ...] = ()
     weights: str | None = None
@@ -50,9 +61,9 @@ class Usage:
 
     def describe_skipped(self) -> list[str]:
         lines = [f"no cluster for the totals on {place}" for place in self.totals]
-        if self.gaps:
+        if self.missing:
             rows = counted(len(self.skipped) - len(self.totals), "row")
-            where = listing([f"{name}: {number:,}" for name, number in self.gaps.items()])
+            where = listing([f"{name}: {number:,}" for name, number in self.missing.items()])
             lines.append(f"no cluster for {rows} with missing values ({where})")
         return lines
 

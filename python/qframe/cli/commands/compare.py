@@ -24,11 +24,11 @@ def main(options: Namespace) -> None:
     if known is not None:
         choice = replace(choice, exclude=[*choice.exclude, known])
     found = features.select(table, choice)
-    shared.announce(found.usage, options.k)
+    shared.check_selection(found.selection, options.k)
     classes = None
     if known is not None:
-        classes = np.delete(_classes(table.for_text(known)), found.usage.skipped)
-    with messages.about(table, found.usage):
+        classes = np.delete(_classes(table.for_text(known)), found.selection.skipped)
+    with messages.about(table, found.selection):
         comparison = qframe.compare(
             found.rows,
             init=options.init,
@@ -40,15 +40,15 @@ def main(options: Namespace) -> None:
     if options.json:
         columns = comparison.to_dict()
         trials = zip(*columns.values(), strict=True)
-        terminal.show_json([dict(zip(columns, map(_plain, t), strict=True)) for t in trials])
+        terminal.show_json([dict(zip(columns, map(_nan_to_none, t), strict=True)) for t in trials])
     else:
         terminal.show(str(comparison))
 
 
 def _classes(cells: pl.Series) -> NDArray[Any]:
     """A number for each distinct cell, and NaN where the class is not known."""
-    return notation.tidy(cells.cast(pl.String)).rank("dense").cast(pl.Float64).to_numpy()
+    return notation.clean(cells.cast(pl.String)).rank("dense").cast(pl.Float64).to_numpy()
 
 
-def _plain(value: object) -> object:
+def _nan_to_none(value: object) -> object:
     return None if isinstance(value, float) and math.isnan(value) else value

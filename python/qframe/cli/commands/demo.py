@@ -5,10 +5,10 @@ from argparse import Namespace
 import numpy as np
 
 import qframe
-from qframe.cli.columns.selection import Usage
+from qframe.cli.columns.selection import Selection
 from qframe.cli.commands import shared
 from qframe.cli.output import targets
-from qframe.cli.output.result import Findings
+from qframe.cli.output.result import TableResult
 from qframe.cli.terminal import note
 
 _COLUMNS = ["age", "income", "visits", "basket"]
@@ -32,4 +32,4 @@ def main(options: Namespace) -> None:
     rows = rng.permutation(np.concatenate(groups))
     note(f"made up {len(rows):,} customers in {len(_GROUPS)} groups; k is not given to the run")
     result = qframe.run(rows, standardize=True)
-    shared.present(Findings("generated customers", result, Usage(_COLUMNS, len(rows))), options)
+    shared.show(TableResult("generated customers", result, Selection(_COLUMNS, len(rows))), options)

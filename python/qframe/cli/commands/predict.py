@@ -8,7 +8,7 @@ import numpy as np
 import qframe
 from qframe._util.table import counted
 from qframe.cli.columns import features, logarithm
-from qframe.cli.columns.features import Choice
+from qframe.cli.columns.features import ColumnChoice
 from qframe.cli.commands import shared
 from qframe.cli.output import labelled, messages, targets
 from qframe.cli.reading.table import Table, numbered_names
@@ -20,8 +20,8 @@ def main(options: Namespace) -> None:
     model = qframe.load(options.model)
     table = shared.read(options.file, options)
     found = features.select(table, _choice(model, table, options.decimal))
-    note(*found.usage.describe())
-    with messages.about(table, found.usage):
+    note(*found.selection.describe())
+    with messages.about(table, found.selection):
         labels = model.predict(found.rows) if len(found.rows) else np.empty(0, np.int32)
     labelled.note_label_name(table.names)
     labelled.write(table, found, labels, options.output)
@@ -29,7 +29,7 @@ def main(options: Namespace) -> None:
         note(f"wrote {options.output} with clusters for {counted(len(labels), 'row')}")
 
 
-def _choice(model: qframe.Result, table: Table, decimal: str | None) -> Choice:
+def _choice(model: qframe.Result, table: Table, decimal: str | None) -> ColumnChoice:
     """The table's columns that stand for the model's."""
     width, present = model.centers.shape[1], set(table.names)
     fitted = model.columns or numbered_names(width)
@@ -42,5 +42,5 @@ def _choice(model: qframe.Result, table: Table, decimal: str | None) -> Choice:
             note("the model and the file share no column names, so columns are taken in order")
         names = table.names
     elif model.columns is None and len(present) != width:
-        return Choice(decimal=decimal)
-    return Choice(names, decimal=decimal, log=list(compress(names, logged)))
+        return ColumnChoice(decimal=decimal)
+    return ColumnChoice(names, decimal=decimal, log=list(compress(names, logged)))

@@ -19,11 +19,11 @@ from numpy.typing import DTypeLike, NDArray
 import qframe
 from qframe._util.table import counted
 from qframe.cli.columns import features
-from qframe.cli.columns.features import Choice
-from qframe.cli.columns.selection import Usage
+from qframe.cli.columns.features import ColumnChoice
+from qframe.cli.columns.selection import Selection
 from qframe.cli.commands import shared, workers
 from qframe.cli.output import labelled, messages, targets
-from qframe.cli.output.result import Findings
+from qframe.cli.output.result import TableResult
 from qframe.cli.reading import formats
 from qframe.cli.reading.sniffing import Hints
 from qframe.cli.terminal import note
@@ -31,26 +31,27 @@ from qframe.typing import Labels
 
 
 @contextmanager
-def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[Findings]:
-    """Yield findings whose labels can be computed until the block ends."""
-    if options.output and options.output.exists() and not _is_empty_folder(options.output):
-        raise ValueError(f"-o {options.output} exists; the parts go to a new or empty folder")
+def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[TableResult]:
+    """Yield a result whose labels can be computed until the block ends."""
+    folder = options.output
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ValueError(f"-o {folder} exists; the parts go to a new or empty folder")
     with workers.connect(options.scheduler):
         yield from _run([path.absolute() for path in given], method, options)
 
 
-def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[Findings]:
+def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[TableResult]:
     hints, wanted = shared.hints(options), shared.choice(options)
     names, first = dask.delayed(_choose)(paths, hints, wanted).compute()
     choice = replace(wanted, columns=first.columns)
     # Workers keep the numbers, on disk if need be, so that no pass parses a file again.
     loaded = [dask.delayed(_load, nout=3)(path, hints, choice) for path in paths]
     kept = dask.persist(*[piece for pieces in loaded for piece in pieces])
-    blocks, weights, usages = kept[::3], kept[1::3], dask.compute(*kept[2::3])
-    usage = _merge(paths, usages, first)
+    blocks, weights, selections = kept[::3], kept[1::3], dask.compute(*kept[2::3])
+    selection = _merge(paths, selections, first)
     source = counted(len(paths), "part")
     note(f"reading {source}")
-    shared.announce(usage, options.k)
+    shared.check_selection(selection, options.k)
 
     dtype = np.result_type(*dask.compute(*[block.dtype for block in blocks]))
 
@@ -58,78 +59,78 @@ def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Itera
         return da.concatenate(
             [
                 da.from_delayed(piece.astype(dtype, copy=False), (part.n_rows, *width), dtype)
-                for piece, part in zip(pieces, usages, strict=True)
+                for piece, part in zip(pieces, selections, strict=True)
             ]
         )
 
-    with messages.library_messages("the table", lambda row: f"row {usage.original_row(row)}"):
+    with messages.library_messages("the table", lambda row: f"row {selection.original_row(row)}"):
         result = qframe.run(
-            joined(blocks, dtype, len(usage.columns)),
-            sample_weight=None if usage.weights is None else joined(weights, float),
+            joined(blocks, dtype, len(selection.columns)),
+            sample_weight=None if selection.weights is None else joined(weights, float),
             **method,
         )
     if options.output:
         labelled.note_label_name(names)
-        ends = np.cumsum([0, *(part.n_rows for part in usages)])
+        ends = np.cumsum([0, *(part.n_rows for part in selections)])
         labels = [result.labels[start:end] for start, end in pairwise(ends)]
         _write_parts(paths, labels, hints, choice, options.output)
-    look_up = partial(_look_up, paths, usages, hints, [*usage.columns, *wanted.exclude])
+    row_cells = partial(_row_cells, paths, selections, hints, [*selection.columns, *wanted.exclude])
     # Workers drop the blocks as soon as `kept` goes out of scope.
-    yield Findings(source, result, usage, look_up)
+    yield TableResult(source, result, selection, row_cells)
 
 
-def _is_empty_folder(path: Path) -> bool:
-    return path.is_dir() and not any(path.iterdir())
-
-
-def _choose(paths: list[Path], hints: Hints, wanted: Choice) -> tuple[list[str], Usage]:
+def _choose(paths: list[Path], hints: Hints, wanted: ColumnChoice) -> tuple[list[str], Selection]:
     """All column names of the first part that has rows, and which of them are used."""
     for path in paths:
         table = formats.read(path, hints)
         if not table.is_empty:
-            return table.names, features.select(table, wanted).usage
+            return table.names, features.select(table, wanted).selection
     raise ValueError("no part has rows of data")
 
 
 def _load(
-    path: Path, hints: Hints, choice: Choice
-) -> tuple[NDArray[Any], NDArray[Any] | None, Usage]:
+    path: Path, hints: Hints, choice: ColumnChoice
+) -> tuple[NDArray[Any], NDArray[Any] | None, Selection]:
     found = features.select(formats.read(path, hints), choice)
-    return found.rows, found.weights, found.usage
+    return found.rows, found.weights, found.selection
 
 
-def _merge(paths: list[Path], usages: list[Usage], first: Usage) -> Usage:
+def _merge(paths: list[Path], selections: list[Selection], first: Selection) -> Selection:
     skipped, totals, start = [], [], 0
-    gaps: Counter[str] = Counter()
-    for path, part in zip(paths, usages, strict=True):
+    missing: Counter[str] = Counter()
+    for path, part in zip(paths, selections, strict=True):
         skipped.append(start + part.skipped)
         totals += [f"{place} of {path.name}" for place in part.totals]
-        gaps.update(part.gaps)
+        missing.update(part.missing)
         start += part.n_rows + len(part.skipped)
-    n_rows = sum(part.n_rows for part in usages)
+    n_rows = sum(part.n_rows for part in selections)
     return replace(
-        first, n_rows=n_rows, skipped=np.concatenate(skipped), gaps=gaps, totals=tuple(totals)
+        first, n_rows=n_rows, skipped=np.concatenate(skipped), missing=missing, totals=tuple(totals)
     )
 
 
-def _look_up(
-    paths: list[Path], usages: list[Usage], hints: Hints, but: list[str], rows: list[int]
+def _row_cells(
+    paths: list[Path],
+    selections: list[Selection],
+    hints: Hints,
+    exclude: list[str],
+    rows: list[int],
 ) -> list[dict[str, str]]:
-    """`Table.look_up` across parts. Each part that holds any of the rows is read once."""
-    starts = np.cumsum([0, *(part.n_rows + len(part.skipped) for part in usages)])
+    """`Table.row_cells` across parts. Each part that holds any of the rows is read once."""
+    starts = np.cumsum([0, *(part.n_rows + len(part.skipped) for part in selections)])
     owners = np.searchsorted(starts, rows, side="right") - 1
     wanted = {owner: (np.array(rows)[owners == owner] - starts[owner]).tolist() for owner in owners}
-    tasks = [dask.delayed(_cells)(paths[o], hints, own, but) for o, own in wanted.items()]
+    tasks = [dask.delayed(_cells)(paths[o], hints, own, exclude) for o, own in wanted.items()]
     by_part = dict(zip(wanted, map(iter, dask.compute(*tasks)), strict=True))
     return [next(by_part[owner]) for owner in owners]
 
 
-def _cells(path: Path, hints: Hints, rows: list[int], but: list[str]) -> list[dict[str, str]]:
-    return formats.read(path, hints).look_up(rows, but)
+def _cells(path: Path, hints: Hints, rows: list[int], exclude: list[str]) -> list[dict[str, str]]:
+    return formats.read(path, hints).row_cells(rows, exclude)
 
 
 def _write_parts(
-    paths: list[Path], labels: list[Any], hints: Hints, choice: Choice, folder: Path
+    paths: list[Path], labels: list[Any], hints: Hints, choice: ColumnChoice, folder: Path
 ) -> None:
     sources = [Path(os.path.normpath(path)) for path in paths]
     root = os.path.commonpath([source.parent for source in sources])
@@ -143,6 +144,8 @@ def _write_parts(
         dask.compute(*writes)
 
 
-def _write_part(path: Path, labels: Labels, hints: Hints, choice: Choice, target: Path) -> None:
+def _write_part(
+    path: Path, labels: Labels, hints: Hints, choice: ColumnChoice, target: Path
+) -> None:
     table = formats.read(path, hints)
     labelled.write(table, features.select(table, choice), labels, target)

@@ -8,26 +8,25 @@ from qframe._contract import MEAN_METRICS
 from qframe._util.errors import import_extra
 from qframe._util.table import counted
 from qframe.cli import terminal
-from qframe.cli.columns.features import Choice
-from qframe.cli.columns.selection import Usage
-from qframe.cli.output.result import Findings
+from qframe.cli.columns.features import ColumnChoice
+from qframe.cli.columns.selection import Selection
+from qframe.cli.output.result import TableResult
 from qframe.cli.reading import formats
 from qframe.cli.reading.formats import Format
 from qframe.cli.reading.sniffing import Hints
 from qframe.cli.reading.table import Table
-from qframe.cli.terminal import note
 
 
 def hints(options: Namespace) -> Hints:
     return Hints(options.separator, options.header, options.skip, options.encoding)
 
 
-def choice(options: Namespace) -> Choice:
-    places = options.metric == "haversine"
+def choice(options: Namespace) -> ColumnChoice:
+    geographic = options.metric == "haversine"
     if options.log and options.metric in ("haversine", "precomputed"):
         raise ValueError(f"--log has no meaning under --metric {options.metric}; drop one of them")
-    return Choice(
-        options.columns, options.exclude, options.decimal, options.log, options.weights, places
+    return ColumnChoice(
+        options.columns, options.exclude, options.decimal, options.log, options.weights, geographic
     )
 
 
@@ -58,35 +57,35 @@ def read(path: Path, options: Namespace) -> Table:
     table = formats.read(path, hints(options))
     if table.is_empty:
         raise ValueError(f"{path} has no rows of data")
-    note(*table.remarks)
+    terminal.note(*table.notes)
     return table
 
 
-def announce(usage: Usage, k: int | None) -> None:
-    """Say what is used, and stop if that is too little to fit on."""
-    note(*usage.describe())
-    if usage.n_rows == 0:
+def check_selection(selection: Selection, k: int | None) -> None:
+    """Say what is used, and stop if there are too few rows."""
+    terminal.note(*selection.describe())
+    if selection.n_rows == 0:
         raise ValueError("no row has a value in every column; --exclude leaves columns out")
-    if k is not None and k > usage.n_rows:
-        rows = counted(usage.n_rows, "row")
+    if k is not None and k > selection.n_rows:
+        rows = counted(selection.n_rows, "row")
         raise ValueError(f"-k is {k}, but the table has only {rows} to cluster; lower it")
 
 
 def check_extras(options: Namespace) -> None:
-    """Miss a package before the work, not after it."""
+    """Fail early if a dependency is missing."""
     if options.report:
         import_extra("jinja2", "cli")
         import_extra("matplotlib", "cli")
 
 
-def present(findings: Findings, options: Namespace) -> None:
+def show(outcome: TableResult, options: Namespace) -> None:
     if options.report:
         from qframe.cli.output import report
 
-        report.write(findings, options.report)
-        note(f"wrote {options.report}")
+        report.write(outcome, options.report)
+        terminal.note(f"wrote {options.report}")
     if options.json:
-        terminal.show_json(findings.record())
+        terminal.show_json(outcome.to_dict())
     else:
-        terminal.show(findings.text())
-    note(*findings.advice)
+        terminal.show(outcome.text())
+    terminal.note(*outcome.advice)

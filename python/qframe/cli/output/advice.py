@@ -1,4 +1,4 @@
-"""Remarks on a clustering that is valid, but may not be the one that the user wants."""
+"""Advice on a clustering that is valid, but may not be the one that the user wants."""
 
 import csv
 import io
@@ -15,38 +15,40 @@ from qframe.cli.reading.table import Table
 from qframe.cli.terminal import excerpt
 from qframe.typing import Floats
 
-_SAMPLE, _FEWEST_ROWS, _MOST_NAMED = 2000, 20, 3
-# A column is drowned once its scale is this many times the spread of its middle 98%.
-_DROWNED = 2
-_SKEWED = 1.5
+_SAMPLE_ROWS, _MIN_ROWS, _MAX_NAMED = 2000, 20, 3
+# Extreme values dominate a column whose scale is this many times the spread of its middle 98%.
+_MAX_SCALE_RATIO = 2
+_MIN_SKEWNESS = 1.5
 
 
-def on(table: Table, features: Features, result: Result) -> list[str]:
-    usage, rows, scaling = features.usage, features.rows, result._model.scaling
-    if result.metric != "haversine" and roles.coordinates(usage.columns):
+def collect(table: Table, features: Features, result: Result) -> list[str]:
+    selection, rows, scaling = features.selection, features.rows, result._model.scaling
+    if result.metric != "haversine" and roles.coordinates(selection.columns):
         return ["to cluster places by their distance on the globe, pass --metric haversine"]
-    if scaling is None or len(rows) < _FEWEST_ROWS:
+    if scaling is None or len(rows) < _MIN_ROWS:
         return []
-    bulk = _bulk(rows) / scaling.scale
-    spread = bulk.std(axis=0)
-    drowned = (np.ptp(bulk, axis=0) > 0) & (_DROWNED * spread < 1)
-    remarks = []
-    for column in np.flatnonzero(drowned)[:_MOST_NAMED]:
-        name, gaps = usage.columns[column], rows[:, column] - scaling.shift[column]
-        row = usage.original_row(int(np.abs(gaps).argmax()))
-        remarks.append(
+    sample = _winsorized(rows) / scaling.scale
+    spread = sample.std(axis=0)
+    dominated = (np.ptp(sample, axis=0) > 0) & (_MAX_SCALE_RATIO * spread < 1)
+    advice = []
+    for column in np.flatnonzero(dominated)[:_MAX_NAMED]:
+        name, deviations = selection.columns[column], rows[:, column] - scaling.shift[column]
+        row = selection.original_row(int(np.abs(deviations).argmax()))
+        advice.append(
             f"{name!r} hardly counts among most rows, because extreme values such as "
             f"{excerpt(table.cell(name, row))} set its scale; check them"
         )
-    if drowned.any() or result.details.get("auto", {}).get("structure") in ("weak", "none"):
-        skewed = ((bulk - bulk.mean(axis=0)) ** 3).mean(axis=0) > _SKEWED * spread**3
+    if dominated.any() or result.details.get("auto", {}).get("structure") in ("weak", "none"):
+        skewed = ((sample - sample.mean(axis=0)) ** 3).mean(axis=0) > _MIN_SKEWNESS * spread**3
         # A logarithm does nothing for a column of small values, or of two.
-        wide = (bulk[0] >= 0) & (bulk[-1] * scaling.scale > 10)
-        names = [usage.columns[column] for column in np.flatnonzero((drowned | skewed) & wide)]
-        if names := [name for name in names if name not in usage.logged]:
-            option = _as_argument([*usage.logged, *names])
-            remarks.append(f"some columns are skewed, so try --log {option}")
-    return remarks
+        wide = (sample[0] >= 0) & (sample[-1] * scaling.scale > 10)
+        names = [
+            selection.columns[column] for column in np.flatnonzero((dominated | skewed) & wide)
+        ]
+        if names := [name for name in names if name not in selection.logged]:
+            option = _as_argument([*selection.logged, *names])
+            advice.append(f"some columns are skewed, so try --log {option}")
+    return advice
 
 
 def _as_argument(names: list[str]) -> str:
@@ -55,8 +57,8 @@ def _as_argument(names: list[str]) -> str:
     return shlex.quote(line.getvalue().removesuffix("\r\n"))
 
 
-def _bulk(rows: NDArray[Any]) -> Floats:
-    """Each column of a sample in order, with the outer 1% at either end drawn in."""
-    sample = np.sort(rows[:: 1 + len(rows) // _SAMPLE].astype(float), axis=0)
+def _winsorized(rows: NDArray[Any]) -> Floats:
+    """A sample with each column sorted, and clipped to its 1st and 99th percentiles."""
+    sample = np.sort(rows[:: 1 + len(rows) // _SAMPLE_ROWS].astype(float), axis=0)
     tail = max(len(sample) // 100, 1)
     return sample.clip(sample[tail], sample[-1 - tail])

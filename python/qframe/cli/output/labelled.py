@@ -30,9 +30,9 @@ def note_label_name(names: list[str]) -> None:
         note(f"the table has a column {_LABEL!r} already, so the new one is {name!r}")
 
 
-def write(table: Table, features: Features, found: Labels, path: Path | None) -> None:
+def write(table: Table, features: Features, clusters: Labels, path: Path | None) -> None:
     """Write to `path` in the format that its name asks for, or as text to standard output."""
-    labels = features.spread(found).alias(unused_name(_LABEL, table.names))
+    labels = features.labels_for_all_rows(clusters).alias(unused_name(_LABEL, table.names))
     if path is None:
         # Under `python -u`, sys.stdout.buffer may write only a part of what it is given.
         with open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
@@ -42,9 +42,9 @@ def write(table: Table, features: Features, found: Labels, path: Path | None) ->
     with replacing(path) as draft, draft.open("wb") as file:
         try:
             if form.suffix in PARQUET:
-                _typed(table, features).write_parquet(labels, file)
+                _with_numbers(table, features).write_parquet(labels, file)
             elif form.suffix == ".npy":
-                np.save(file, _matrix(_typed(table, features).cells, labels))
+                np.save(file, _matrix(_with_numbers(table, features).cells, labels))
             elif form.gzipped:
                 with gzip.GzipFile(path.stem, "wb", compresslevel=3, fileobj=file) as packed:
                     _write_text(table, labels, form.suffix, cast(IO[bytes], packed))
@@ -90,7 +90,7 @@ def _escape_formulas(cells: pl.Expr) -> pl.Expr:
     return pl.when(is_formula).then("'" + text).otherwise(text).name.keep()
 
 
-def _typed(table: Table, features: Features) -> Table:
+def _with_numbers(table: Table, features: Features) -> Table:
     """The table with its clustered text as numbers, wherever that loses nothing."""
     if table.style is None:
         return table

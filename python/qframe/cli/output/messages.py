@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from qframe.cli.columns.selection import Usage
+from qframe.cli.columns.selection import Selection
 from qframe.cli.reading.table import Table
 from qframe.cli.terminal import note
 
@@ -25,11 +25,11 @@ _TERM = re.compile(
 )
 
 
-def about(table: Table, usage: Usage) -> AbstractContextManager[None]:
+def about(table: Table, selection: Selection) -> AbstractContextManager[None]:
     """For a call on the used rows of one file."""
 
     def place(row: int) -> str:
-        return table.place(usage.original_row(row)) if row < usage.n_rows else f"row {row}"
+        return table.locate(selection.original_row(row)) if row < selection.n_rows else f"row {row}"
 
     return library_messages(str(table.path), place)
 

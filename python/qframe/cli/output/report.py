@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from qframe import Result
 from qframe._util.atomic import replacing
 from qframe._util.table import Layout, counted, numbers, printable
-from qframe.cli.output.result import Findings
+from qframe.cli.output.result import TableResult
 
-_MOST_COLUMNS = 60
+_MAX_COLUMNS = 60
 _CAPTIONS = {
     "clusters": "The rows by cluster, with the centres.",
     "evidence": "The evidence for each number of clusters.",
@@ -24,7 +24,7 @@ _CAPTIONS = {
 }
 
 
-def write(findings: Findings, path: Path) -> None:
+def write(outcome: TableResult, path: Path) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("qframe.cli.output", "."),
         autoescape=True,
@@ -32,36 +32,32 @@ def write(findings: Findings, path: Path) -> None:
         trim_blocks=True,
     )
     environment.filters.update(counted=counted, printable=printable)
-    result = findings.model
+    result = outcome.model
     # A report gets passed on, so it quotes no text from the table but the names of chosen places.
-    left_out = {
-        n: reason.partition(" such as ")[0] for n, reason in findings.usage.left_out.items()
-    }
     tables = [
-        findings.typical_rows() if result.metric == "haversine" else None,
-        None if result.metric == "precomputed" else _centers(findings),
+        outcome.typical_rows() if result.metric == "haversine" else None,
+        None if result.metric == "precomputed" else _centers(outcome),
     ]
     page = environment.get_template("report.html").render(
-        source=findings.source,
+        source=outcome.source,
         result=result,
-        usage=findings.usage,
-        left_out=left_out,
-        advice=findings.advice,
+        selection=outcome.selection,
+        advice=outcome.advice,
         auto=result.details.get("auto", {}),
-        tables=[findings.summary.to_html(), *(table.html() for table in tables if table)],
+        tables=[outcome.summary.to_html(), *(table.html() for table in tables if table)],
         plots=[(_CAPTIONS.get(kind, kind), _picture(result, kind)) for kind in result.plot_kinds],
     )
     with replacing(path) as draft:
         draft.write_text(page, "utf-8")
 
 
-def _centers(findings: Findings) -> Layout:
-    centers, names = findings.shown.centers, findings.usage.columns
+def _centers(outcome: TableResult) -> Layout:
+    centers, names = outcome.for_display.centers, outcome.selection.columns
     columns = [("cluster", [str(cluster) for cluster in range(len(centers))])]
-    columns += [(n, numbers(centers[:, j].tolist())) for j, n in enumerate(names[:_MOST_COLUMNS])]
+    columns += [(n, numbers(centers[:, j].tolist())) for j, n in enumerate(names[:_MAX_COLUMNS])]
     notes = ["In the units of the input."]
-    if len(names) > _MOST_COLUMNS:
-        notes.append(f"These are the first {_MOST_COLUMNS} columns; --json gives them all.")
+    if len(names) > _MAX_COLUMNS:
+        notes.append(f"These are the first {_MAX_COLUMNS} columns; --json gives them all.")
     return Layout("Centres", columns, notes)
 
 

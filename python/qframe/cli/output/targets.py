@@ -10,7 +10,7 @@ from qframe.cli import signals
 
 
 def check(targets: Mapping[str, Path | None], inputs: list[Path]) -> None:
-    """Refuse, before any work, a path that cannot be written or would cost the user a file."""
+    """Refuse, before any work, a path that cannot be written or that names a file in use."""
     taken = dict.fromkeys(inputs, "the input")
     for option, path in targets.items():
         if path is None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from qframe._util.table import counted
 from qframe.cli.reading import sniffing, splitting
-from qframe.cli.reading.sniffing import Hints, Layout
+from qframe.cli.reading.sniffing import Hints, TextStructure
 from qframe.cli.reading.table import Table, TextStyle, numbered_names
 from qframe.cli.terminal import excerpt
 
@@ -17,34 +17,34 @@ _LINE = re.compile(rf"[^\r\n]*+(?:{splitting.LINE_END})|[^\r\n]+")
 
 
 def read(path: Path, text: str, hints: Hints) -> Table:
-    marked = text.startswith("\ufeff")
-    head = _head(text, marked, hints.skip or 0)
+    has_bom = text.startswith("\ufeff")
+    head = _head(text, has_bom, hints.skip or 0)
     try:
-        layout = sniffing.find(head, hints)
-        body = text[marked + sum(map(len, head[: layout.start])) :].rstrip("\r\n")
-        cells = _parse_regular(body, layout)
+        structure = sniffing.find(head, hints)
+        body = text[has_bom + sum(map(len, head[: structure.start])) :].rstrip("\r\n")
+        cells = _parse_regular(body, structure)
         if cells is None:
-            cells = _parse_irregular(body, layout)
+            cells = _parse_irregular(body, structure)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
-    remarks = []
-    if layout.title:
-        above = counted(len(layout.title), "line")
-        remarks.append(f"skipped {above} above the table, from {excerpt(layout.title[0])}")
-    if layout.header is None and hints.header is None:
-        remarks.append("found no header, so the first row is data (--header if it is not)")
+    notes = []
+    if structure.title:
+        above = counted(len(structure.title), "line")
+        notes.append(f"skipped {above} above the table, from {excerpt(structure.title[0])}")
+    if structure.header is None and hints.header is None:
+        notes.append("found no header, so the first row is data (--header if it is not)")
     line_end = "\r\n" if head[0].endswith("\r\n") else "\n"
-    style = TextStyle(layout.separator, line_end, hints.encoding, marked)
+    style = TextStyle(structure.separator, line_end, hints.encoding, has_bom)
 
-    def place(row: int) -> str:
-        return f"line {_rows(body, layout)['line'][row]}"
+    def locate(row: int) -> str:
+        return f"line {_rows(body, structure)['line'][row]}"
 
-    return Table(path, cells, layout.header, place, style, remarks)
+    return Table(path, cells, structure.header, locate, style, notes)
 
 
 def _head(text: str, start: int, skip: int) -> list[str]:
-    """The skipped lines, and enough of those after them to show the layout."""
+    """The skipped lines, and enough of those after them to show the structure."""
     lines = (match[0] for match in _LINE.finditer(text, start))
     head, size = list(islice(lines, skip)), 0
     for line in islice(lines, _HEAD_LINES):
@@ -54,9 +54,12 @@ def _head(text: str, start: int, skip: int) -> list[str]:
     return head
 
 
-def _parse_regular(body: str, layout: Layout) -> pl.DataFrame | None:
+def _parse_regular(body: str, structure: TextStructure) -> pl.DataFrame | None:
     """The cells, if the text is strict CSV. Polars' reader is fast, but undefined on any other."""
-    separator, schema = layout.separator, dict.fromkeys(numbered_names(layout.width), pl.String)
+    separator, schema = (
+        structure.separator,
+        dict.fromkeys(numbered_names(structure.width), pl.String),
+    )
     if not body:
         return pl.DataFrame(schema=schema)
     # Without a line in front, Polars would take text that opens with `x^` for a zlib stream.
@@ -75,37 +78,40 @@ def _parse_regular(body: str, layout: Layout) -> pl.DataFrame | None:
         return None
     if separator == " ":
         return None if any(cells.null_count().row(0)) else cells
-    if layout.width == 1 or not cells.to_series(-1).has_nulls():
+    if structure.width == 1 or not cells.to_series(-1).has_nulls():
         return cells
     # Only the count of separators tells an empty last cell from a short or blank line.
     found = data.count(separator.encode())
     if b'"' in data:
         found -= sum(cells.select(pl.all().str.count_matches(separator, literal=True).sum()).row(0))
-    return cells if found == cells.height * (layout.width - 1) else None
+    return cells if found == cells.height * (structure.width - 1) else None
 
 
-def _parse_irregular(body: str, layout: Layout) -> pl.DataFrame:
-    """The cells, or an error that names the line which is no row."""
-    rows, cells = _rows(body, layout), pl.col("cells").list
+def _parse_irregular(body: str, structure: TextStructure) -> pl.DataFrame:
+    """The cells, or an error that names a line with the wrong number of cells."""
+    rows, cells = _rows(body, structure), pl.col("cells").list
     # Only empty cells may be too many, and only an empty row may have too few.
-    stray = pl.when(cells.len() > layout.width).then(cells.slice(layout.width)).otherwise("cells")
-    uneven = rows.filter(cells.len() != layout.width)
-    faulty = uneven.filter(stray.list.join("").str.strip_chars() != "")
+    surplus = (
+        pl.when(cells.len() > structure.width).then(cells.slice(structure.width)).otherwise("cells")
+    )
+    uneven = rows.filter(cells.len() != structure.width)
+    faulty = uneven.filter(surplus.list.join("").str.strip_chars() != "")
     if faulty.height:
         line, found = faulty["line"][0], faulty["cells"][0].to_list()
         raise ValueError(
-            f"line {line} has {counted(len(found), 'cell')} where the table has {layout.width}: "
-            f"{excerpt(layout.separator.join(found))}; mend the line, or see --separator and --skip"
+            f"line {line} has {counted(len(found), 'cell')} where the table has {structure.width}: "
+            f"{excerpt(structure.separator.join(found))}; "
+            "mend the line, or see --separator and --skip"
         )
     return rows.select(
         cells.get(index, null_on_oob=True).replace("", None).alias(name)
-        for index, name in enumerate(numbered_names(layout.width))
+        for index, name in enumerate(numbered_names(structure.width))
     )
 
 
-def _rows(body: str, layout: Layout) -> pl.DataFrame:
+def _rows(body: str, structure: TextStructure) -> pl.DataFrame:
     """Each row's `cells` and `line`. A blank line is a row only in a table of one column."""
-    rows = splitting.split(body, layout.separator)
-    if layout.width > 1:
+    rows = splitting.split(body, structure.separator)
+    if structure.width > 1:
         rows = rows.filter(~pl.col("blank"))
-    return rows.select("cells", line=pl.col("start") + layout.start + 1)
+    return rows.select("cells", line=pl.col("start") + structure.start + 1)

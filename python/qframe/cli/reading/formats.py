@@ -13,7 +13,7 @@ from qframe.cli.reading.sniffing import Hints
 from qframe.cli.reading.table import Table
 
 PARQUET = (".parquet", ".pq")
-_FOREIGN = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz")
+_UNSUPPORTED = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Format:
     def of(cls, path: Path) -> "Format":
         gzipped = path.suffix.lower() == ".gz"
         suffix = Path(path.stem if gzipped else path.name).suffix.lower()
-        if suffix in _FOREIGN or (gzipped and suffix in (*PARQUET, ".npy")):
+        if suffix in _UNSUPPORTED or (gzipped and suffix in (*PARQUET, ".npy")):
             raise ValueError(
                 f"{path}: this format is not supported; use CSV, TSV or other delimited text "
                 "(plain or .gz), Parquet or .npy"

@@ -13,7 +13,7 @@ MISSING = frozenset(
 _OTHER_MARK = {".": ",", ",": "."}
 CURRENCIES = "$€£¥₹"
 _AMOUNT = rf"^[-(]?([{CURRENCIES}]\s*[-(]?\d[\d.,\s]*|\d[\d.,\s]*[{CURRENCIES}%])\)?$"
-_SAMPLE = 2000
+_SAMPLE_ROWS = 2000
 _TEXT_TYPES = (pl.String, pl.Categorical, pl.Enum, pl.Null)
 
 
@@ -52,23 +52,23 @@ def read(cells: Mapping[str, pl.Series], decimal: str | None) -> dict[str, Colum
         for name, column in cells.items()
     ).fill_nan(None)
     columns = {n: Column(values, others.get(n)) for n, values in zip(cells, floats, strict=True)}
-    untidy = {}
+    unparsed = {}
     for name, column in list(texts.items()):
         n_plain = columns[name].values.count()
         if 2 * n_plain < column.count() and (amounts := _amounts(column, n_plain)) is not None:
-            untidy[name] = amounts
-        elif n_plain == 0 and _is_prose(column):
+            unparsed[name] = amounts
+        elif n_plain == 0 and _is_free_text(column):
             columns[name] = Column(columns[name].values, texts.pop(name))
         elif n_plain < column.count():
-            untidy[name] = tidy(column)
-    may_differ = decimal is None
+            unparsed[name] = clean(column)
+    try_both_marks = decimal is None
     if decimal is None:
-        decimal = _decimal_mark(untidy, texts)
+        decimal = _decimal_mark(unparsed, texts)
     if decimal == ",":
-        untidy = {name: untidy.get(name, column) for name, column in texts.items()}
-    for name, column in untidy.items():
+        unparsed = {name: unparsed.get(name, column) for name, column in texts.items()}
+    for name, column in unparsed.items():
         values = _parse(column, decimal)
-        if may_differ and values.count() < column.count():
+        if try_both_marks and values.count() < column.count():
             other = _parse(column, _OTHER_MARK[decimal])
             values = other if other.count() == column.count() else values
         words = column.set(values.is_not_null(), None)
@@ -76,7 +76,7 @@ def read(cells: Mapping[str, pl.Series], decimal: str | None) -> dict[str, Colum
     return columns
 
 
-def tidy(cells: pl.Series) -> pl.Series:
+def clean(cells: pl.Series) -> pl.Series:
     """The cells without surrounding space, and null where they say that a value is missing."""
     cell = pl.first().str.strip_chars()
     missing = cell.str.to_lowercase().is_in(list(MISSING))
@@ -89,7 +89,7 @@ def _holds_numbers(cells: pl.Series) -> bool:
 
 def _amounts(cells: pl.Series, n_plain: int) -> pl.Series | None:
     """The cells without the currency or percent sign that most of them have, if there is one."""
-    sample = tidy(cells.head(_SAMPLE)).drop_nulls()
+    sample = clean(cells.head(_SAMPLE_ROWS)).drop_nulls()
     signs = sample.str.extract(f"([{CURRENCIES}%])").filter(sample.str.contains(_AMOUNT))
     if 2 * len(signs) <= len(sample):
         return None
@@ -97,13 +97,13 @@ def _amounts(cells: pl.Series, n_plain: int) -> pl.Series | None:
     if sign == "%" and n_plain:
         return None  # Among percentages, a bare 0.5 may mean 50%.
     # Accountants put a negative amount in brackets.
-    return tidy(cells).str.replace(rf"\s*[{sign}]\s*", "").str.replace(r"^\((.*)\)$", "-${1}")
+    return clean(cells).str.replace(rf"\s*[{sign}]\s*", "").str.replace(r"^\((.*)\)$", "-${1}")
 
 
-def _is_prose(cells: pl.Series) -> bool:
-    """Whether a long column opens with nothing but words, which spares parsing the rest."""
-    sample = tidy(cells.drop_nulls().head(_SAMPLE))
-    return sample.count() == _SAMPLE and not any(_parse(sample, mark).count() for mark in ".,")
+def _is_free_text(cells: pl.Series) -> bool:
+    """Whether a long column starts with only words, so that the rest need not be parsed."""
+    sample = clean(cells.drop_nulls().head(_SAMPLE_ROWS))
+    return sample.count() == _SAMPLE_ROWS and not any(_parse(sample, mark).count() for mark in ".,")
 
 
 def _parse(cells: pl.Series, decimal: str) -> pl.Series:
@@ -131,20 +131,20 @@ def _parse(cells: pl.Series, decimal: str) -> pl.Series:
     return cells.to_frame().select(rewritten).to_series().fill_nan(None)
 
 
-def _decimal_mark(untidy: Mapping[str, pl.Series], texts: Mapping[str, pl.Series]) -> str:
+def _decimal_mark(unparsed: Mapping[str, pl.Series], texts: Mapping[str, pl.Series]) -> str:
     """The mark that the table's numbers use. A cell such as 1,234 says nothing on its own."""
     with_commas = {}
-    for name, cells in untidy.items():
-        marked = cells.filter(cells.str.contains(",", literal=True)).head(_SAMPLE)
-        sample = cells.drop_nulls().head(_SAMPLE)
+    for name, cells in unparsed.items():
+        marked = cells.filter(cells.str.contains(",", literal=True)).head(_SAMPLE_ROWS)
+        sample = cells.drop_nulls().head(_SAMPLE_ROWS)
         if len(marked) and 2 * max(_parse(sample, mark).count() for mark in ".,") > len(sample):
             with_commas[name] = marked
-    doubtful = with_commas or _with_points_for_thousands(texts)
-    if not doubtful:
+    ambiguous = with_commas or _with_points_for_thousands(texts)
+    if not ambiguous:
         return "."
     votes = dict.fromkeys(".,", 0)
     for name, cells in texts.items():
-        sample = untidy.get(name, cells).drop_nulls().head(_SAMPLE)
+        sample = unparsed.get(name, cells).drop_nulls().head(_SAMPLE_ROWS)
         if name in with_commas:
             sample = pl.concat([with_commas[name], sample])
         point, comma = (_parse(sample, mark).is_not_null() for mark in ".,")
@@ -152,7 +152,7 @@ def _decimal_mark(untidy: Mapping[str, pl.Series], texts: Mapping[str, pl.Series
             votes["."] += int((point & ~comma).sum())
             votes[","] += int((comma & ~point).sum())
     if votes["."] == votes[","]:
-        name, cells = next(iter(doubtful.items()))
+        name, cells = next(iter(ambiguous.items()))
         raise ValueError(
             f"{excerpt(cells[0])} in column {name!r} may have a mark for decimals or for "
             "thousands; name the file's decimal mark with --decimal '.' or --decimal ','"
@@ -164,7 +164,7 @@ def _with_points_for_thousands(texts: Mapping[str, pl.Series]) -> dict[str, pl.S
     """The cells with a point, from columns that have both 987 and 1.234 and no other form."""
     if not texts:
         return {}
-    samples = pl.DataFrame([cells.head(_SAMPLE) for cells in texts.values()])
+    samples = pl.DataFrame([cells.head(_SAMPLE_ROWS) for cells in texts.values()])
     grouped, hundreds = r"^-?[1-9]\d{0,2}\.\d{3}$", r"^-?\d{3}$"
     cell = pl.all().str
     suspects = samples.select(

@@ -9,7 +9,7 @@ from itertools import pairwise
 from qframe.cli.reading import splitting
 from qframe.cli.reading.notation import CURRENCIES, MISSING
 
-# In falling order of trust: commas and spaces also occur inside numbers and text.
+# Most reliable first: commas and spaces also occur inside numbers and text.
 _SEPARATORS = "\t;|, "
 _NUMBER = re.compile(
     rf"[-+\u2212(]?(?:[{CURRENCIES}]\s?-?)?[.,]?\d(?:[\d.,'\xa0\u202f]*\d)?\.?(?:[eE][-+]?\d+)?"
@@ -21,7 +21,7 @@ _YEARS = range(1800, 2200)
 
 @dataclass(frozen=True)
 class Hints:
-    """What the user said of a text file. None leaves a matter to be found out."""
+    """What the user said of a text file. What is None is detected."""
 
     separator: str | None = None
     header: bool | None = None
@@ -30,7 +30,7 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextStructure:
     """Where the table is in a text file.
 
     Attributes
@@ -65,8 +65,8 @@ class Record:
         return self.filled + (not self.cells[0].strip())
 
 
-def find(lines: Sequence[str], hints: Hints) -> Layout:
-    """The layout of a file that begins with `lines`."""
+def find(lines: Sequence[str], hints: Hints) -> TextStructure:
+    """The structure of a file that begins with `lines`."""
     separators = hints.separator or _SEPARATORS
     skipped = hints.skip or 0
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', "".join(lines[:1])):  # as spreadsheets read it
@@ -90,10 +90,10 @@ def find(lines: Sequence[str], hints: Hints) -> Layout:
             "add the missing names, or see --separator and --skip"
         )
     if has_header:
-        return Layout(separator, len(names), names, title, first_row.end)
+        return TextStructure(separator, len(names), names, title, first_row.end)
     if title and width == 2 and separator == "," and hints.separator is None:
         _refuse_decimal_commas(rows)
-    return Layout(separator, width, None, title, first_row.start)
+    return TextStructure(separator, width, None, title, first_row.start)
 
 
 def _is_number(cell: str) -> bool:
@@ -134,10 +134,10 @@ def _numeric_columns(rows: list[Record], width: int) -> list[int]:
 
 def _first_row(rows: list[Record], width: int, numeric: list[int], separator: str) -> int:
     """The index of the header or, if there is none, of the first row of data."""
-    most_filled = max(row.filled for row in rows if len(row.cells) == width)
+    max_filled = max(row.filled for row in rows if len(row.cells) == width)
 
     def is_full(row: Record) -> bool:
-        return 2 * row.named > most_filled and row.filled > 0
+        return 2 * row.named > max_filled and row.filled > 0
 
     def is_data(row: Record) -> bool:
         if len(row.cells) != width:
@@ -164,10 +164,10 @@ def _first_row(rows: list[Record], width: int, numeric: list[int], separator: st
     if separator == " ":
         named = [i for i in named if len(_names(rows[i], rows[data:], width, separator)) == width]
     # Of rows that are equally full, one without numbers is the likelier header.
-    wordy = [i for i in named if not any(map(_is_number, rows[i].cells))]
-    if wordy and max(rows[i].named for i in wordy) >= max(rows[i].named for i in named):
+    textual = [i for i in named if not any(map(_is_number, rows[i].cells))]
+    if textual and max(rows[i].named for i in textual) >= max(rows[i].named for i in named):
         # Where any title fills a row, only its place tells it from a header.
-        named = wordy[-1:] if separator == " " or width == 1 else wordy
+        named = textual[-1:] if separator == " " or width == 1 else textual
     if named:
         # A blank line sets a title apart; of the rows below it, the fullest names the columns.
         gaps = list(filter(follows_gap, named[1:]))
@@ -215,10 +215,10 @@ def _is_header(names: list[str], below: list[Record], numeric: list[int]) -> boo
     if words and not any(word[0].isdigit() for word in words):
         return True
     named = [index for index in numeric if index > 0 or names[0].strip()]
-    return len(named) == len(numbers) and _counts_columns(numbers, below, named)
+    return len(named) == len(numbers) and _are_column_names(numbers, below, named)
 
 
-def _counts_columns(numbers: list[str], below: list[Record], numeric: list[int]) -> bool:
+def _are_column_names(numbers: list[str], below: list[Record], numeric: list[int]) -> bool:
     """Whether whole numbers are names, such as years or 0, 1, 2, and not a first row of data."""
     values = [int(number) for number in numbers]
     steps = {later - earlier for earlier, later in pairwise(values)}

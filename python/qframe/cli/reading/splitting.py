@@ -16,9 +16,9 @@ def split(text: str, separator: str) -> pl.DataFrame:
     of it, so the one in `5" disk` is text. A `blank` row has nothing but white space.
     """
     if separator == " ":
-        between, quoted, least = r" \t", _QUOTED, "+"
+        between, quoted, repeat = r" \t", _QUOTED, "+"
     else:
-        between, quoted, least = rf"\x{ord(separator):02x}", f" *{_QUOTED} *", "*"
+        between, quoted, repeat = rf"\x{ord(separator):02x}", f" *{_QUOTED} *", "*"
     cell = rf"(?:{quoted}|[^{between}\r\n]*)"
     # The first form is only a short cut. One Polars string could not hold a file of any size.
     row_pattern = rf'(?:[^"\r\n]*+|{cell}(?:[{between}]{cell})*)(?:{LINE_END})'
@@ -33,7 +33,7 @@ def split(text: str, separator: str) -> pl.DataFrame:
         unquoted = inside.str.replace_all('""', '"', literal=True)
         cells = (
             (content + separator)
-            .str.extract_all(f"(?:{quoted}|[^{between}]{least})[{between}]")
+            .str.extract_all(f"(?:{quoted}|[^{between}]{repeat})[{between}]")
             .list.eval(piece.str.head(-1))
             .list.eval(pl.when(piece.str.contains(f"^{quoted}$")).then(unquoted).otherwise(piece))
         )

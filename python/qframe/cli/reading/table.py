@@ -30,17 +30,17 @@ class Table:
     ----------
     source : the cells. Those of a text file are all strings.
     header : the column names as they came, which may be blank or repeated; None without any.
-    place : says where the row of a given index is in the file, for messages.
+    locate : says where the row of a given index is in the file, for messages.
     style : None unless the file is text.
-    remarks : what the user should know of how the file was read.
+    notes : what the user should know of how the file was read.
     """
 
     path: Path
     source: pl.DataFrame | NDArray[Any]
     header: Sequence[str] | None
-    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    locate: Callable[[int], str] = lambda row: f"row {row + 1}"
     style: TextStyle | None = None
-    remarks: Sequence[str] = ()
+    notes: Sequence[str] = ()
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -104,9 +104,9 @@ class Table:
         hint = f"did you mean {near[0]!r}?" if near else f"it has {listing(self.names)}"
         raise ValueError(f"{self.path} has no column {name!r}; {hint}")
 
-    def look_up(self, rows: list[int], but: Collection[str]) -> list[dict[str, str]]:
-        """The cells of some rows as text, by name, without the columns in `but`."""
-        hidden = set(map(self.find, but))
+    def row_cells(self, rows: list[int], exclude: Collection[str]) -> list[dict[str, str]]:
+        """The cells of some rows as text, by name, without the columns in `exclude`."""
+        hidden = set(map(self.find, exclude))
         return [{n: self.cell(n, row) for n in self.names if n not in hidden} for row in rows]
 
 

@@ -143,6 +143,7 @@ def test_a_warning_is_one_line(cluster):
     ("arguments", "cause"),
     [
         ("run absent.csv", "absent.csv: No such file"),
+        ("run absent.parquet", "absent.parquet: No such file"),
         ("run in.csv -k 0", "-k"),
         ("run in.csv --init atuo", "Did you mean 'auto'"),
         ("run in.csv --encoding klingon", "klingon"),

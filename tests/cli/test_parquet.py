@@ -29,7 +29,10 @@ COLUMNS = {
     "json": (pa.array(['{"a": 1}', None], pa.json_()), '{"a": 1}'),
     "ordered": (ORDERED, "high"),
     "offset": (pa.array([1, None], pa.timestamp("ms", "+05:30")), "1970-01-01T05:30:00.001+0530"),
-    "west": (pa.array([0, None], pa.timestamp("ns", "-03:30")), "1969-12-31T20:30:00-0330"),
+    "west": (
+        pa.array([1, None], pa.timestamp("ns", "-03:30")),
+        "1969-12-31T20:30:00.000000001-0330",
+    ),
     "zone": (pa.array([0, None], pa.timestamp("ms", "Mars/Base")), "1970-01-01T00:00:00.000+0000"),
     "last": (
         pa.array([LAST, None], pa.timestamp("ms", "Asia/Tokyo")),
@@ -39,15 +42,20 @@ COLUMNS = {
     "small": (pa.array([Decimal("-1e-9"), None], pa.decimal256(20, 9)), "-0.000000001"),
     "time": (pa.array([1, None], pa.time32("ms")), "00:00:00.001000000"),
     "duration": (pa.array([90, None], pa.duration("s")), "PT1M30S"),
+    "forever": (pa.array([86_400 * 10**12, None], pa.duration("ms")), "P1000000000D"),
     "unsigned": (pa.array([2**64 - 1, None], pa.uint64()), str(2**64 - 1)),
     "null": (pa.nulls(2), ""),
     "infinite": (pa.array([2**63 - 1, None], pa.timestamp("us")), None),
     "infinite day": (pa.array([2**31 - 1, None], pa.date32()), None),
+    "unmarked text": (pa.array([b"=caf\xc3\xa9", None]), "'=caf\xe9"),
+    "blob": (pa.array([b"\xff", None]), None),
+    "invalid text": (pa.array([b"\xff", None]).view(pa.string()), None),
     "bytes": (pa.array([b"\xff\x00", None], pa.binary(2)), None),
     "map": (pa.array([[("a", 1)], None], pa.map_(pa.string(), pa.int8())), None),
     "list": (pa.array([[0], None], pa.list_(pa.timestamp("ms", "+05:30"))), None),
     "struct": (pa.array([{"a": Decimal(1)}, None], pa.struct({"a": pa.decimal256(70)})), None),
 }
+HISTORY = pa.struct({"on": pa.list_(pa.timestamp("us"))})
 CLUSTERED = ["--columns", ",".join(HEADER), "-k", 3]
 
 
@@ -106,7 +114,7 @@ def test_int96_keeps_its_range_and_its_nanoseconds(command):
     dates = [datetime(9999, 12, 31), datetime(1, 1, 1), datetime(1969, 7, 20, 20, 17, 40, 5)]
     columns = {
         "until": pa.array(dates),
-        "history": pa.array([dates]),
+        "history": pa.array([[("a", {"on": dates})]], pa.map_(pa.string(), HISTORY)),
         "tick": pa.array([1_700_000_000_123_456_789], pa.timestamp("ns")),
     }
     save(columns, use_deprecated_int96_timestamps=True)

@@ -1,6 +1,7 @@
 """Parquet through pyarrow, because Polars alters or refuses some column types."""
 
 import json
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,8 +11,8 @@ from uuid import UUID
 
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from pyarrow import types
 
 from qframe.cli.reading.table import Table, numbered_names
 
@@ -39,22 +40,25 @@ class ParquetTable(Table):
         return _extension_name(field) or str(field.type)
 
     def cell(self, name: str, row: int) -> str:
-        if self.column(name).dtype != pl.Binary and not self._is_long_decimal(name):
-            return super().cell(name, row)
-        with suppress(ValueError, OverflowError):  # Python cannot hold every date
+        with suppress(ValueError, OverflowError):  # Python cannot hold every date and duration
+            if self.column(name).dtype != pl.Binary and not self._is_long_decimal(name):
+                return super().cell(name, row)
             value = self.arrow[self.positions[name]][row].as_py()
             return "" if value is None else str(value)
         return self.type_name(name)
 
     def for_text(self, name: str) -> pl.Series:
-        cells = self.column(name)
+        cells, original = self.column(name), self.arrow[self.positions[name]]
         if cells.dtype == pl.Binary:
+            if self.type_name(name) in ("binary", "large_binary"):
+                with suppress(pa.ArrowInvalid):  # Impala's strings and Avro's enums are read so
+                    return pl.Series(cells.name, original.cast(pa.large_string()))
             raise ValueError(
                 f"cannot write column {name!r} of type {self.type_name(name)} as text; "
                 "a .parquet file holds any column"
             )
         if self._is_long_decimal(name):
-            values = self.arrow[self.positions[name]].to_pylist()
+            values = original.to_pylist()
             return pl.Series(cells.name, [v if v is None else f"{v:f}" for v in values], pl.String)
         return cells.dt.to_string("iso") if cells.dtype == pl.Duration else cells
 
@@ -69,7 +73,8 @@ class ParquetTable(Table):
 
 
 def read(path: Path) -> ParquetTable:
-    with path.open("rb") as file:
+    path.stat()  # for a plainer error than pyarrow's
+    with pa.OSFile(os.fsencode(path)) as file:
         try:
             arrow, int96 = _read_arrow(file)
         except pa.ArrowNotImplementedError as error:
@@ -85,7 +90,7 @@ def read(path: Path) -> ParquetTable:
     return ParquetTable(path, cells, arrow.column_names, arrow=arrow, int96=int96)
 
 
-def _read_arrow(file: IO[bytes]) -> tuple[pa.Table, bool]:
+def _read_arrow(file: pa.NativeFile) -> tuple[pa.Table, bool]:
     """The table, and whether all its timestamps are INT96."""
     reader = pq.ParquetFile(file, coerce_int96_timestamp_unit="us", arrow_extensions_enabled=True)
     arrow = reader.read()
@@ -124,23 +129,31 @@ def _extension_name(field: pa.Field) -> str:
 
 
 def _to_polars(field: pa.Field, column: pa.ChunkedArray) -> pl.Series:
-    kind, extension = field.type, _extension_name(field)
+    with suppress(pa.ArrowInvalid):
+        column.validate(full=True)  # Polars does not check, and crashes on invalid UTF-8
+        if (cells := _convert(column, _extension_name(field))) is not None:
+            return cells
+    return pl.Series(column.is_valid()).replace_strict({True: b""}, default=None)
+
+
+def _convert(column: pa.ChunkedArray, extension: str) -> pl.Series | None:
+    """The column in a type that Polars can show, or None if there is no such type."""
+    kind = column.type
     if extension == "arrow.uuid":
         values = column.cast(pa.binary(16)).to_pylist()
         return pl.Series([value and str(UUID(bytes=value)) for value in values], dtype=pl.String)
     if extension == "arrow.json":
         return pl.Series(column.cast(pa.large_string()))
-    if not extension and not types.is_nested(kind):
-        if types.is_decimal(kind):
-            if kind.precision > _MAX_POLARS_DIGITS:
-                return pl.Series(column.cast(pa.float64()))
-            return pl.Series(column.cast(pa.decimal128(kind.precision, kind.scale)))
-        zone = getattr(kind, "tz", None)
-        cells = pl.Series(column.cast(pa.timestamp(kind.unit)) if zone else column)
-        # Some databases store an infinite date, which has no year.
-        if cells.dtype not in (pl.Date, pl.Datetime) or cells.dt.year().count() == cells.count():
-            return _in_zone(cells, zone) if zone else cells
-    return pl.Series(column.is_valid()).replace_strict({True: b""}, default=None)
+    if extension or pa.types.is_nested(kind):
+        return None
+    if pa.types.is_decimal(kind):
+        fits = kind.precision <= _MAX_POLARS_DIGITS
+        kind = pa.decimal128(kind.precision, kind.scale) if fits else pa.float64()
+    zone = getattr(kind, "tz", None)
+    cells = pl.Series(column.cast(pa.timestamp(kind.unit) if zone else kind))
+    if cells.dtype in (pl.Date, pl.Datetime) and cells.dt.year().count() < cells.count():
+        return None  # some databases store an infinite date, which has no year
+    return _in_zone(cells, zone) if zone else cells
 
 
 def _in_zone(utc: pl.Series, zone: str) -> pl.Series:
@@ -149,5 +162,6 @@ def _in_zone(utc: pl.Series, zone: str) -> pl.Series:
         return utc.dt.convert_time_zone(zone)
     with suppress(ValueError):
         offset = datetime.strptime(zone, "%z")
-        return (utc + offset.utcoffset()).dt.to_string(f"%FT%T%.f{offset:%z}")
+        local = pc.add_checked(utc.to_arrow(), pa.scalar(offset.utcoffset(), pa.duration("s")))
+        return pl.Series(local).dt.to_string(f"%FT%T%.f{offset:%z}")
     return utc.dt.convert_time_zone("UTC")

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from qframe.cli.output import targets
 from tests.cli.conftest import (
     GROUPS,
     HEADER,
@@ -81,6 +82,17 @@ def test_a_descriptor_is_appended_to(sample, option, target, redirect, opening):
     assert finish(start("run", sample, "-k", 3, option, target, redirect=redirect)).status == 0
     assert Path("log").read_bytes().startswith(b"earlier\n" + opening)
     assert os.stat("log").st_ino == inode
+
+
+def test_parts_do_not_replace_a_file_that_appeared_meanwhile(tmp_path):
+    def write():
+        with targets.staged_folder(tmp_path) as draft:
+            (draft / "a.csv").write_text("ours")
+            (tmp_path / "a.csv").write_text("theirs")
+
+    with pytest.raises(FileExistsError, match=r"a\.csv"):
+        write()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["theirs"]
 
 
 def test_a_gzip_member_has_the_files_name(cluster):

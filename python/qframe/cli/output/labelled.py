@@ -20,7 +20,7 @@ from qframe.typing import Labels
 
 _LABEL = "cluster"
 _CELLS_PER_BATCH = 1 << 21
-# OWASP's list for CSV injection, with the full-width signs. Spreadsheets may trim spaces first.
+# What can start a formula (CSV injection), full-width signs included. Spaces may be trimmed first.
 _FORMULA = r"^[\t\r\n]|^\s*[-+=@\uff0d\uff0b\uff1d\uff20]"
 _SIGNED_NUMBER = r"^ *[-+][0-9.,]*([0-9.][eE][-+]?[0-9]+)?%? *$"
 

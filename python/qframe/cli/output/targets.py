@@ -38,11 +38,14 @@ def staged_folder(folder: Path) -> Iterator[Path]:
         draft.mkdir()
         yield draft
         with signals.deferred():
-            if exists:
-                for entry in list(draft.iterdir()):
-                    entry.rename(target / entry.name)
-            else:
+            if not exists:
                 draft.rename(target)
+                return
+            names = os.listdir(draft)
+            if taken := set(names).intersection(os.listdir(target)):
+                raise FileExistsError(f"{folder / min(taken)} appeared during the run; run again")
+            for name in names:
+                (draft / name).rename(target / name)
     finally:
         with signals.deferred(), suppress(FileNotFoundError):
             # Renamed first, so that workers that still run cannot add to it.

@@ -25,7 +25,7 @@ def main(options: Namespace) -> None:
     refine = [name for name in shared.refiners(options) if name != "none"]
     method = shared.method(options, paths[0]) | {"init": options.init, "refine": refine}
     # Report a misspelt method before reading a large file.
-    with messages.library_messages("the table"):
+    with messages.reworded("the table"):
         plan = Plan.of(options.init, refine, method["init_options"], method["refine_options"])
         plan.check(options.metric, weighted=options.weights is not None, sparse=False)
 

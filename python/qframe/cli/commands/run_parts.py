@@ -63,7 +63,7 @@ def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Itera
             ]
         )
 
-    with messages.library_messages("the table", lambda row: f"row {selection.original_row(row)}"):
+    with messages.reworded("the table", lambda row: f"row {selection.original_row(row)}"):
         result = qframe.run(
             joined(blocks, dtype, len(selection.columns)),
             sample_weight=None if selection.weights is None else joined(weights, float),

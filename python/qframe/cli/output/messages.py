@@ -1,10 +1,11 @@
-"""Puts the library's errors and warnings in the command's terms."""
+"""Words the library's errors and warnings in the command's terms."""
 
-import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 
+from qframe._util.errors import Message, Wording
 from qframe.cli.columns.selection import Selection
 from qframe.cli.reading.table import Table
 from qframe.cli.terminal import note
@@ -13,41 +14,57 @@ _OPTIONS = {
     "n_clusters": "-k",
     "max_clusters": "--max-clusters",
     "sample_weight": "--weights",
-    "standardize=True": "--standardize",
+    "random_state": "--seed",
     "init_options": "--init-option",
     "refine_options": "--refine-option",
-    "refine is None": "--refine is none",
-    "qframe.plugins()": "'qframe plugins'",
+    **{
+        name: f"--{name}"
+        for name in ("init", "refine", "metric", "effort", "labels", "standardize")
+    },
 }
-_TERM = re.compile(
-    rf"(?<!\w)(?:{'|'.join(map(re.escape, _OPTIONS))}|X|row (?P<row>\d+)"
-    r"""|(?P<option>init|refine|metric|effort)=["'](?P<value>[\w+-]+)["'])(?!\w)"""
-)
+
+
+@dataclass(frozen=True)
+class CommandWording(Wording):
+    """`source` is what to call the library's X, and `locate` says where a row of it is."""
+
+    source: str
+    locate: Callable[[int], str]
+
+    def row(self, row: int) -> str:
+        return self.locate(row)
+
+    def parameter(self, name: str, value: str) -> str:
+        if name == "X":
+            return self.source
+        if name not in _OPTIONS:
+            return super().parameter(name, value)
+        if value == "False":
+            return f"--no-{name}"
+        if value in ("", "True"):
+            return _OPTIONS[name]
+        return f"{_OPTIONS[name]} {'none' if value == 'None' else value}"
 
 
 def about(table: Table, selection: Selection) -> AbstractContextManager[None]:
     """For a call on the used rows of one file."""
 
-    def place(row: int) -> str:
+    def locate(row: int) -> str:
         return table.locate(selection.original_row(row)) if row < selection.n_rows else f"row {row}"
 
-    return library_messages(str(table.path), place)
+    return reworded(str(table.path), locate)
 
 
 @contextmanager
-def library_messages(source: str, place: Callable[[int], str] = "row {}".format) -> Iterator[None]:
-    """`source` is what to call the library's X, and `place` says where a row of it is."""
+def reworded(source: str, locate: Callable[[int], str] = "row {}".format) -> Iterator[None]:
+    wording = CommandWording(source, locate)
 
-    def term(found: re.Match[str]) -> str:
-        if found["row"]:
-            return place(int(found["row"]))
-        if found["option"]:
-            return f"--{found['option']} {found['value']}"
-        return _OPTIONS.get(found[0], source)
+    def show(warning: Warning | str) -> None:
+        note(f"warning: {warning.describe(wording) if isinstance(warning, Message) else warning}")
 
     with warnings.catch_warnings():
-        warnings.showwarning = lambda text, *_, **__: note(f"warning: {_TERM.sub(term, str(text))}")
+        warnings.showwarning = lambda message, *_, **__: show(message)
         try:
             yield
-        except (ValueError, TypeError, MemoryError) as error:
-            raise ValueError(_TERM.sub(term, str(error)) or type(error).__name__) from None
+        except Message as error:
+            raise ValueError(error.describe(wording)) from None

@@ -7,27 +7,29 @@ import numpy as np
 
 import qframe
 from qframe._util.table import counted
-from qframe.cli import features, loading, logarithm, restating, writing
-from qframe.cli.features import Choice
-from qframe.cli.table import Table, numbered_names
+from qframe.cli.columns import features, logarithm
+from qframe.cli.columns.features import ColumnChoice
+from qframe.cli.commands import shared
+from qframe.cli.output import labelled, messages, targets
+from qframe.cli.reading.table import Table, numbered_names
 from qframe.cli.terminal import note
 
 
 def main(options: Namespace) -> None:
-    writing.check_targets({"-o": options.output}, [options.file, options.model])
+    targets.check({"-o": options.output}, [options.file, options.model])
     model = qframe.load(options.model)
-    table = loading.read(options.file, options)
+    table = shared.read(options.file, options)
     found = features.select(table, _choice(model, table, options.decimal))
-    note(*found.usage.describe())
-    with restating.about(table, found.usage):
+    note(*found.selection.describe())
+    with messages.about(table, found.selection):
         labels = model.predict(found.rows) if len(found.rows) else np.empty(0, np.int32)
-    writing.note_label_name(table.names)
-    writing.write(table, found, labels, options.output)
+    labelled.note_label_name(table.names)
+    labelled.write(table, found, labels, options.output)
     if options.output:
         note(f"wrote {options.output} with clusters for {counted(len(labels), 'row')}")
 
 
-def _choice(model: qframe.Result, table: Table, decimal: str | None) -> Choice:
+def _choice(model: qframe.Result, table: Table, decimal: str | None) -> ColumnChoice:
     """The table's columns that stand for the model's."""
     width, present = model.centers.shape[1], set(table.names)
     fitted = model.columns or numbered_names(width)
@@ -40,5 +42,5 @@ def _choice(model: qframe.Result, table: Table, decimal: str | None) -> Choice:
             note("the model and the file share no column names, so columns are taken in order")
         names = table.names
     elif model.columns is None and len(present) != width:
-        return Choice(decimal=decimal)
-    return Choice(names, decimal=decimal, log=list(compress(names, logged)))
+        return ColumnChoice(decimal=decimal)
+    return ColumnChoice(names, decimal=decimal, log=list(compress(names, logged)))

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
-from qframe.cli import delimited
-from qframe.cli.layout import Hints
-from qframe.cli.table import Table
+from qframe._util.errors import import_extra
+from qframe.cli.reading import delimited
+from qframe.cli.reading.sniffing import Hints
+from qframe.cli.reading.table import Table
 
 PARQUET = (".parquet", ".pq")
-_FOREIGN = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz")
+_UNSUPPORTED = (".xlsx", ".xls", ".xlsm", ".ods", ".json", ".jsonl", ".npz", ".zip", ".bz2", ".xz")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Format:
     def of(cls, path: Path) -> "Format":
         gzipped = path.suffix.lower() == ".gz"
         suffix = Path(path.stem if gzipped else path.name).suffix.lower()
-        if suffix in _FOREIGN or (gzipped and suffix in (*PARQUET, ".npy")):
+        if suffix in _UNSUPPORTED or (gzipped and suffix in (*PARQUET, ".npy")):
             raise ValueError(
                 f"{path}: this format is not supported; use CSV, TSV or other delimited text "
                 "(plain or .gz), Parquet or .npy"
@@ -40,7 +40,10 @@ def read(path: Path, hints: Hints) -> Table:
     if form.suffix == ".npy":
         return _read_array(path)
     if form.suffix in PARQUET:
-        return _read_parquet(path)
+        import_extra("pyarrow", "cli")
+        from qframe.cli.reading import parquet
+
+        return parquet.read(path)
     return delimited.read(path, _read_text(path, form.gzipped, hints.encoding), hints)
 
 
@@ -56,20 +59,6 @@ def _read_text(path: Path, gzipped: bool, encoding: str) -> str:
             f"{path}, line {line}: this is not {encoding} text; name the file's encoding, "
             "as in --encoding cp1252 or --encoding utf-16"
         ) from None
-
-
-def _read_parquet(path: Path) -> Table:
-    with path.open("rb") as file:
-        try:
-            frame, metadata = pl.read_parquet(file), pl.read_parquet_metadata(file)
-        # On damaged bytes Polars may also raise an OSError, or panic.
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise ValueError(
-                f"{path} is not a whole Parquet file; export it again ({error})"
-            ) from None
-    # The writer makes a new schema; the rest still holds.
-    metadata.pop("ARROW:schema", None)
-    return Table(path, frame, frame.columns, metadata=metadata)
 
 
 def _read_array(path: Path) -> Table:

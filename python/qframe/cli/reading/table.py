@@ -1,10 +1,10 @@
 """A file's cells, as they came, and what is known of its form."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 from numpy.typing import NDArray
@@ -30,19 +30,17 @@ class Table:
     ----------
     source : the cells. Those of a text file are all strings.
     header : the column names as they came, which may be blank or repeated; None without any.
-    place : says where the row of a given index is in the file, for messages.
+    locate : says where the row of a given index is in the file, for messages.
     style : None unless the file is text.
-    remarks : what the user should know of how the file was read.
-    metadata : a Parquet file's own.
+    notes : what the user should know of how the file was read.
     """
 
     path: Path
     source: pl.DataFrame | NDArray[Any]
     header: Sequence[str] | None
-    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    locate: Callable[[int], str] = lambda row: f"row {row + 1}"
     style: TextStyle | None = None
-    remarks: Sequence[str] = ()
-    metadata: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -64,7 +62,7 @@ class Table:
         return list(names)
 
     @cached_property
-    def _positions(self) -> dict[str, int]:
+    def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
     @property
@@ -72,11 +70,30 @@ class Table:
         return 0 in self.source.shape
 
     def column(self, name: str) -> pl.Series:
-        return self.cells.to_series(self._positions[name])
+        return self.cells.to_series(self.positions[name])
+
+    def type_name(self, name: str) -> str:
+        return str(self.column(name).dtype)
+
+    def cell(self, name: str, row: int) -> str:
+        cell = self.column(name).slice(row, 1)
+        # Python's dates end with the year 9999.
+        value = (cell.cast(pl.String) if cell.dtype in (pl.Date, pl.Datetime) else cell).item()
+        return "" if value is None else str(value)
+
+    def for_text(self, name: str) -> pl.Series:
+        """The column in a type that Polars writes as text without loss."""
+        return self.column(name)
+
+    def write_parquet(self, labels: pl.Series, file: IO[bytes]) -> None:
+        frame = self.cells.with_columns(labels.alias("labels"))
+        distinct = self.header and len(set(self.header)) == len(self.header)
+        frame.columns = [*(self.header if self.header and distinct else self.names), labels.name]
+        frame.write_parquet(file)
 
     def find(self, name: str) -> str:
         """The column that `name` stands for: the same, or else the only one in another case."""
-        if name in self._positions:
+        if name in self.positions:
             return name
         alike = [other for other in self.names if other.casefold() == name.strip().casefold()]
         if len(alike) == 1:
@@ -87,16 +104,10 @@ class Table:
         hint = f"did you mean {near[0]!r}?" if near else f"it has {listing(self.names)}"
         raise ValueError(f"{self.path} has no column {name!r}; {hint}")
 
-    def look_up(self, rows: list[int], but: Collection[str]) -> list[dict[str, str]]:
-        """The cells of some rows as text, by name, without the columns in `but`."""
-        others = sorted(
-            set(self.names).difference(map(self.find, but)), key=self._positions.__getitem__
-        )
-        cells = {name: self.column(name).gather(rows).to_list() for name in others}
-        return [
-            {name: "" if own[index] is None else str(own[index]) for name, own in cells.items()}
-            for index in range(len(rows))
-        ]
+    def row_cells(self, rows: list[int], exclude: Collection[str]) -> list[dict[str, str]]:
+        """The cells of some rows as text, by name, without the columns in `exclude`."""
+        hidden = set(map(self.find, exclude))
+        return [{n: self.cell(n, row) for n in self.names if n not in hidden} for row in rows]
 
 
 def numbered_names(count: int) -> list[str]:

@@ -1,0 +1,151 @@
+"""`qframe run` on a table in parts. Workers read and write the parts as they would a lone file."""
+
+import os
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+import qframe
+from qframe._util.table import counted
+from qframe.cli.columns import features
+from qframe.cli.columns.features import ColumnChoice
+from qframe.cli.columns.selection import Selection
+from qframe.cli.commands import shared, workers
+from qframe.cli.output import labelled, messages, targets
+from qframe.cli.output.result import TableResult
+from qframe.cli.reading import formats
+from qframe.cli.reading.sniffing import Hints
+from qframe.cli.terminal import note
+from qframe.typing import Labels
+
+
+@contextmanager
+def run(given: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[TableResult]:
+    """Yield a result whose labels can be computed until the block ends."""
+    folder = options.output
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ValueError(f"-o {folder} exists; the parts go to a new or empty folder")
+    with workers.connect(options.scheduler):
+        yield from _run([path.absolute() for path in given], method, options)
+
+
+def _run(paths: list[Path], method: dict[str, Any], options: Namespace) -> Iterator[TableResult]:
+    hints, wanted = shared.hints(options), shared.choice(options)
+    names, first = dask.delayed(_choose)(paths, hints, wanted).compute()
+    choice = replace(wanted, columns=first.columns)
+    # Workers keep the numbers, on disk if need be, so that no pass parses a file again.
+    loaded = [dask.delayed(_load, nout=3)(path, hints, choice) for path in paths]
+    kept = dask.persist(*[piece for pieces in loaded for piece in pieces])
+    blocks, weights, selections = kept[::3], kept[1::3], dask.compute(*kept[2::3])
+    selection = _merge(paths, selections, first)
+    source = counted(len(paths), "part")
+    note(f"reading {source}")
+    shared.check_selection(selection, options.k)
+
+    dtype = np.result_type(*dask.compute(*[block.dtype for block in blocks]))
+
+    def joined(pieces: Any, dtype: DTypeLike, *width: int) -> Any:
+        return da.concatenate(
+            [
+                da.from_delayed(piece.astype(dtype, copy=False), (part.n_rows, *width), dtype)
+                for piece, part in zip(pieces, selections, strict=True)
+            ]
+        )
+
+    with messages.reworded("the table", lambda row: f"row {selection.original_row(row)}"):
+        result = qframe.run(
+            joined(blocks, dtype, len(selection.columns)),
+            sample_weight=None if selection.weights is None else joined(weights, float),
+            **method,
+        )
+    if options.output:
+        labelled.note_label_name(names)
+        ends = np.cumsum([0, *(part.n_rows for part in selections)])
+        labels = [result.labels[start:end] for start, end in pairwise(ends)]
+        _write_parts(paths, labels, hints, choice, options.output)
+    row_cells = partial(_row_cells, paths, selections, hints, [*selection.columns, *wanted.exclude])
+    # Workers drop the blocks as soon as `kept` goes out of scope.
+    yield TableResult(source, result, selection, row_cells)
+
+
+def _choose(paths: list[Path], hints: Hints, wanted: ColumnChoice) -> tuple[list[str], Selection]:
+    """All column names of the first part that has rows, and which of them are used."""
+    for path in paths:
+        table = formats.read(path, hints)
+        if not table.is_empty:
+            return table.names, features.select(table, wanted).selection
+    raise ValueError("no part has rows of data")
+
+
+def _load(
+    path: Path, hints: Hints, choice: ColumnChoice
+) -> tuple[NDArray[Any], NDArray[Any] | None, Selection]:
+    found = features.select(formats.read(path, hints), choice)
+    return found.rows, found.weights, found.selection
+
+
+def _merge(paths: list[Path], selections: list[Selection], first: Selection) -> Selection:
+    skipped, totals, start = [], [], 0
+    missing: Counter[str] = Counter()
+    for path, part in zip(paths, selections, strict=True):
+        skipped.append(start + part.skipped)
+        totals += [f"{place} of {path.name}" for place in part.totals]
+        missing.update(part.missing)
+        start += part.n_rows + len(part.skipped)
+    n_rows = sum(part.n_rows for part in selections)
+    return replace(
+        first, n_rows=n_rows, skipped=np.concatenate(skipped), missing=missing, totals=tuple(totals)
+    )
+
+
+def _row_cells(
+    paths: list[Path],
+    selections: list[Selection],
+    hints: Hints,
+    exclude: list[str],
+    rows: list[int],
+) -> list[dict[str, str]]:
+    """`Table.row_cells` across parts. Each part that holds any of the rows is read once."""
+    starts = np.cumsum([0, *(part.n_rows + len(part.skipped) for part in selections)])
+    owners = np.searchsorted(starts, rows, side="right") - 1
+    wanted = {owner: (np.array(rows)[owners == owner] - starts[owner]).tolist() for owner in owners}
+    tasks = [dask.delayed(_cells)(paths[o], hints, own, exclude) for o, own in wanted.items()]
+    by_part = dict(zip(wanted, map(iter, dask.compute(*tasks)), strict=True))
+    return [next(by_part[owner]) for owner in owners]
+
+
+def _cells(path: Path, hints: Hints, rows: list[int], exclude: list[str]) -> list[dict[str, str]]:
+    return formats.read(path, hints).row_cells(rows, exclude)
+
+
+def _write_parts(
+    paths: list[Path], labels: list[Any], hints: Hints, choice: ColumnChoice, folder: Path
+) -> None:
+    sources = [Path(os.path.normpath(path)) for path in paths]
+    root = os.path.commonpath([source.parent for source in sources])
+    with targets.staged_folder(folder) as draft:
+        writes = []
+        for path, source, found in zip(paths, sources, labels, strict=True):
+            target = draft / source.relative_to(root)
+            # Made here, so that a worker cannot bring back a folder that was removed.
+            target.parent.mkdir(parents=True, exist_ok=True)
+            writes.append(dask.delayed(_write_part)(path, found, hints, choice, target))
+        dask.compute(*writes)
+
+
+def _write_part(
+    path: Path, labels: Labels, hints: Hints, choice: ColumnChoice, target: Path
+) -> None:
+    table = formats.read(path, hints)
+    labelled.write(table, features.select(table, choice), labels, target)

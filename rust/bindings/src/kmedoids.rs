@@ -9,7 +9,7 @@ use crate::arrays::{Vector, from_indices};
 use crate::job::Job;
 use crate::partition::Partition;
 
-/// The medoids' rows, their partition, the number of passes, and whether the search settled.
+/// The medoids' rows, their partition, the number of passes, and whether the search converged.
 #[pyfunction]
 fn kmedoids<'py>(
     problem: Job<'py>,

@@ -1,4 +1,4 @@
-//! What the metrics without a mean need: the range of the rows, and coordinates to stand for them.
+//! What the metrics without a mean need: the range of the rows, and a Euclidean embedding.
 
 use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -16,8 +16,8 @@ fn extremes<'py>(
 ) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
     let (py, rows) = (values.py(), Rows::borrow(values)?);
     let data = rows.data()?;
-    let (least, most) = detached(py, n_threads, None, |ctx| columns::extremes(ctx, &data))?;
-    Ok((PyArray1::from_vec(py, least), PyArray1::from_vec(py, most)))
+    let (min, max) = detached(py, n_threads, None, |ctx| columns::extremes(ctx, &data))?;
+    Ok((PyArray1::from_vec(py, min), PyArray1::from_vec(py, max)))
 }
 
 #[pyfunction]

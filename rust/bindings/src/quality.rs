@@ -20,7 +20,7 @@ fn silhouette(
         (to_labels(&labels, problem.dataset.get().shape.0, k)?, problem.metric()?);
     problem.require_dense()?;
     problem.run_under(Some(&*metric), |ctx, data| {
-        quality::silhouette(ctx, data, &labels, &*metric, size, &mut sampling::rng(seed))
+        quality::silhouette(ctx, data, (&labels, k), &*metric, size, &mut sampling::rng(seed))
     })
 }
 
@@ -35,9 +35,9 @@ fn draw_members<'py>(
     seed: u64,
 ) -> PyResult<(Vector<'py, i64>, Vector<'py, f64>)> {
     let labels = to_labels(&labels, problem.dataset.get().shape.0, k)?;
-    let least = quality::LEAST_PER_CLUSTER.min(size as f64 / k as f64);
+    let per_cluster = quality::MIN_PER_CLUSTER.min(size as f64 / k as f64);
     let members = problem.run_sparse_too(|ctx, data| {
-        quality::draw_members(ctx, data, &labels, size, least, &mut sampling::rng(seed))
+        quality::draw_members(ctx, data, (&labels, k), size, per_cluster, &mut sampling::rng(seed))
     })?;
     Ok((
         PyArray1::from_iter(problem.py(), members.iter().map(|member| member.row as i64)),

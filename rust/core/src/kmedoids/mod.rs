@@ -1,8 +1,9 @@
 //! k-medoids by swap search, under any metric, in memory linear in the number of rows.
 //!
-//! Distances are worked out as they are needed, in `f32` ([`PairwiseDistances`]). A [`state`] holds each row's
-//! nearest two medoids, from which one pass gives the [`score`] of a row against all medoids. The
-//! [`search`] makes the swaps that pay. Large data is searched in a sample first.
+//! Distances are computed as they are needed, in `f32` ([`PairwiseDistances`]). A [`state`] holds
+//! each row's distances to its two nearest medoids, from which one pass gives the [`score`] of a
+//! candidate against all medoids. The [`search`] makes the swaps that lower the loss. Large data
+//! is searched in a sample first.
 
 mod score;
 mod search;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use self::search::{Reach, Search};
+use self::search::{Scope, Search};
 use self::state::State;
 use crate::kmeans::lloyd::Fit;
 use crate::metric::pairwise::PairwiseDistances;
@@ -23,7 +24,7 @@ use crate::runtime::error::require;
 use crate::{Context, Data, Effort, Matrix, Metric, Partition, Result, Rng};
 
 /// Up to this many rows, `f64` distances cost too little to be worth avoiding.
-const FEW_ROWS: usize = 32;
+const MAX_EXACT_ROWS: usize = 32;
 
 /// How long to search.
 #[derive(Debug, Clone, Copy)]
@@ -35,18 +36,18 @@ pub struct Limits {
     /// Roughly the nanoseconds that scoring all candidates once may take before it is sampled.
     budget: usize,
     /// Data of over twice this many rows is searched in a sample of this size first.
-    sample: usize,
+    sample_size: usize,
 }
 
 impl Limits {
     pub fn new(effort: Effort, rows: usize, k: usize, max_iter: usize) -> Self {
-        let (kicks, budget, sample) = match effort {
+        let (kicks, budget, sample_size) = match effort {
             Effort::Fast => (0, 4_000_000, 4000.max(30 * k)),
-            // The first few kicks bring most of the gain. On few rows, more would be most of the work.
+            // The first few kicks bring most of the gain; on few rows, more would dominate.
             Effort::Balanced => ((rows / 100).clamp(4, 36), 16_000_000, 12_000.max(60 * k)),
             Effort::Best => (200, 200_000_000, 30_000.max(200 * k)),
         };
-        Self { max_iter, kicks, budget, sample }
+        Self { max_iter, kicks, budget, sample_size }
     }
 }
 
@@ -65,59 +66,60 @@ pub fn kmedoids(
         Partition::assign(ctx, data, centers, Objective::Distances(metric.clone()))
     };
     let mut rows = nearest_rows(ctx, data, metric, start)?;
-    let (mut iterations, mut converged, mut resolved) = (0, true, false);
-    if data.len() > FEW_ROWS
-        && let Some(space) = PairwiseDistances::rounded(ctx, data, &**metric, None)?
+    let (mut iterations, mut converged, mut precise) = (0, true, false);
+    if data.len() > MAX_EXACT_ROWS
+        && let Some(distances) = PairwiseDistances::rounded(ctx, data, &**metric, None)?
     {
         let state;
-        (state, iterations, converged) = improve(ctx, &space, &rows, limits, rng)?;
-        resolved =
-            space.is_precise(state.clusters.iter().map(|c| (c.medoid, c.weight)), state.loss);
+        (state, iterations, converged) = improve(ctx, &distances, &rows, limits, rng)?;
+        precise =
+            distances.is_precise(state.clusters.iter().map(|c| (c.medoid, c.weight)), state.loss);
         let found: Vec<usize> = state.clusters.iter().map(|c| c.medoid as usize).collect();
-        if resolved || assign(&found)?.inertia() < assign(&rows)?.inertia() {
+        if precise || assign(&found)?.inertia() < assign(&rows)?.inertia() {
             rows = found;
         }
     }
     let mut partition = assign(&rows)?;
     let unit = partition.inertia() / partition.sizes.iter().sum::<f64>();
-    if !resolved && unit > 0.0 {
-        let space = PairwiseDistances::exact(ctx, data, &**metric, None, unit)?;
+    // If rounded coordinates were not used, or were too coarse, search on exact distances.
+    if !precise && unit > 0.0 {
+        let distances = PairwiseDistances::exact(ctx, data, &**metric, None, unit)?;
         let state;
-        (state, iterations, converged) = improve(ctx, &space, &rows, limits, rng)?;
+        (state, iterations, converged) = improve(ctx, &distances, &rows, limits, rng)?;
         rows = state.clusters.iter().map(|c| c.medoid as usize).collect();
         partition = assign(&rows)?;
     }
     Ok((rows, Fit { partition, iterations, converged }))
 }
 
-/// The outcome of a search from `start`, its number of passes, and whether it settled.
+/// The outcome of a search from `start`, its number of passes, and whether it converged.
 fn improve(
     ctx: &Context,
-    space: &PairwiseDistances,
+    distances: &PairwiseDistances,
     start: &[usize],
     limits: Limits,
     rng: &mut Rng,
 ) -> Result<(State, usize, bool)> {
     let start: Vec<u32> = start.iter().map(|&row| row as u32).collect();
-    let mut state = State::assign(ctx, space, &start)?;
-    let (mut reach, mut kicks, mut ctx) = (Reach::Anywhere, limits.kicks, ctx.clone());
-    if space.len() > 2 * limits.sample && state.loss > 0.0 {
-        let medoids = search_sample(&ctx.part(0.0, 0.4), space, &state, limits, rng)?;
-        let found = State::assign(&ctx, space, &medoids)?;
+    let mut state = State::assign(ctx, distances, &start)?;
+    let (mut scope, mut kicks, mut ctx) = (Scope::AnyMedoid, limits.kicks, ctx.clone());
+    if distances.len() > 2 * limits.sample_size && state.loss > 0.0 {
+        let medoids = search_sample(&ctx.part(0.0, 0.4), distances, &state, limits, rng)?;
+        let found = State::assign(&ctx, distances, &medoids)?;
         if found.loss < state.loss {
             state = found;
         }
-        (reach, kicks, ctx) = (Reach::Home, 0, ctx.part(0.4, 1.0));
+        (scope, kicks, ctx) = (Scope::OwnMedoid, 0, ctx.part(0.4, 1.0));
     }
-    let mut search = Search::new(&ctx, space, limits.budget, rng);
-    let (state, converged) = search.run(state, reach, kicks, limits.max_iter)?;
+    let mut search = Search::new(&ctx, distances, limits.budget, rng);
+    let (state, converged) = search.run(state, scope, kicks, limits.max_iter)?;
     Ok((state, search.passes, converged))
 }
 
 /// The medoids that a search finds in a weighted sample of the rows.
 fn search_sample(
     ctx: &Context,
-    space: &PairwiseDistances,
+    distances: &PairwiseDistances,
     state: &State,
     limits: Limits,
     rng: &mut Rng,
@@ -125,24 +127,24 @@ fn search_sample(
     let medoids = state.medoids();
     // The medoids come first, as candidates of no weight unless they were drawn too.
     let mut sample: Vec<(u32, f32)> = medoids.iter().map(|&medoid| (medoid, 0.0)).collect();
-    let places: HashMap<u32, usize> = medoids.iter().copied().zip(0..).collect();
-    for cluster in state.sample(ctx, limits.sample, rng.random())?.clusters {
+    let indices: HashMap<u32, usize> = medoids.iter().copied().zip(0..).collect();
+    for cluster in state.sample(ctx, limits.sample_size, rng.random())?.clusters {
         for member in cluster.members {
-            match places.get(&member.position) {
-                Some(&place) => sample[place].1 = member.weight,
+            match indices.get(&member.position) {
+                Some(&index) => sample[index].1 = member.weight,
                 None => sample.push((member.position, member.weight)),
             }
         }
     }
-    let subset = space.subset(&sample);
+    let subset = distances.subset(&sample);
     let start = State::assign(ctx, &subset, &(0..medoids.len() as u32).collect::<Vec<_>>())?;
     let mut search = Search::new(ctx, &subset, limits.budget, rng);
-    let (found, _) = search.run(start, Reach::Anywhere, limits.kicks, limits.max_iter)?;
+    let (found, _) = search.run(start, Scope::AnyMedoid, limits.kicks, limits.max_iter)?;
     Ok(found.clusters.iter().map(|cluster| sample[cluster.medoid as usize].0).collect())
 }
 
-/// A different row for each centre: the nearest of those that belong to it, or a costly one if
-/// none does.
+/// A different row for each centre: the nearest in its cluster. A centre with no rows gets one that
+/// is far from the other centres.
 pub fn nearest_rows(
     ctx: &Context,
     data: &Data,

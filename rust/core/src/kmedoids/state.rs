@@ -13,8 +13,8 @@ pub struct Member {
     pub position: u32,
     pub weight: f32,
     /// The distances to the nearest medoid and to the second nearest.
-    pub near: f32,
-    pub next: f32,
+    pub nearest: f32,
+    pub second: f32,
 }
 
 /// A medoid's rows, or a weighted sample of them.
@@ -24,24 +24,25 @@ pub struct Cluster {
     pub weight: f64,
     pub loss: f64,
     /// How much the loss would rise if the members went to their second nearest medoids.
-    pub removal: f64,
-    /// The largest `near + next` among the members.
-    pub reach: f32,
+    pub removal_loss: f64,
+    /// The largest `nearest + second` among the members. By the triangle inequality, no member
+    /// would move to a candidate that is farther than this from the medoid.
+    pub prune_radius: f32,
 }
 
 impl Cluster {
     fn new(medoid: u32, members: Vec<Member>) -> Self {
-        let (mut weight, mut loss, mut removal, mut reach) = (0.0, 0.0, 0.0, 0f32);
+        let (mut weight, mut loss, mut removal_loss, mut prune_radius) = (0.0, 0.0, 0.0, 0f32);
         for member in &members {
             weight += f64::from(member.weight);
-            loss += f64::from(member.weight) * f64::from(member.near);
-            removal += f64::from(member.weight) * f64::from(member.next - member.near);
-            reach = reach.max(member.near + member.next);
+            loss += f64::from(member.weight) * f64::from(member.nearest);
+            removal_loss += f64::from(member.weight) * f64::from(member.second - member.nearest);
+            prune_radius = prune_radius.max(member.nearest + member.second);
         }
-        Self { medoid, members, weight, loss, removal, reach }
+        Self { medoid, members, weight, loss, removal_loss, prune_radius }
     }
 
-    /// At most `count` members that stand for all. Far ones are drawn more often and weigh less.
+    /// An importance sample of at most `count` members: far ones are drawn more and weigh less.
     fn sample(&self, count: usize, seed: u64) -> Self {
         if count >= self.members.len() {
             return Self::new(self.medoid, self.members.clone());
@@ -49,13 +50,13 @@ impl Cluster {
         let mean = if self.loss > 0.0 { self.loss / self.weight } else { 1.0 };
         let step = (self.loss + mean * self.weight) / count as f64;
         let mut rng = rng(seed ^ u64::from(self.medoid));
-        let (mut drawn, mut draws, mut passed) = (Vec::with_capacity(count), 0.0, 0.0);
-        // One draw falls in each stretch of `step` along the members.
+        let (mut drawn, mut draws, mut cumulative) = (Vec::with_capacity(count), 0.0, 0.0);
+        // Stratified: one draw falls in each `step` of the cumulative importance.
         let mut target = step * rng.random::<f64>();
         for member in &self.members {
-            let (importance, before) = (f64::from(member.near) + mean, draws);
-            passed += f64::from(member.weight) * importance;
-            while target < passed {
+            let (importance, before) = (f64::from(member.nearest) + mean, draws);
+            cumulative += f64::from(member.weight) * importance;
+            while target < cumulative {
                 draws += 1.0;
                 target = step * (draws + rng.random::<f64>());
             }
@@ -74,34 +75,34 @@ pub struct State {
 }
 
 impl State {
-    pub fn assign(ctx: &Context, space: &PairwiseDistances, medoids: &[u32]) -> Result<Self> {
+    pub fn assign(ctx: &Context, distances: &PairwiseDistances, medoids: &[u32]) -> Result<Self> {
         let tiles: Vec<Tile> =
-            medoids.chunks(LANES).map(|part| space.tile(part.iter().copied())).collect();
-        Self::from_tiles(ctx, space, medoids, &tiles)
+            medoids.chunks(LANES).map(|part| distances.tile(part.iter().copied())).collect();
+        Self::from_tiles(ctx, distances, medoids, &tiles)
     }
 
     /// [`Self::assign`] for medoids that already fill `tiles`.
     pub fn from_tiles(
         ctx: &Context,
-        space: &PairwiseDistances,
+        distances: &PairwiseDistances,
         medoids: &[u32],
         tiles: &[Tile],
     ) -> Result<Self> {
         let k = medoids.len();
-        let parts = ctx.map_rows(space.len(), 10 + tiles.len() * space.line_cost, |rows| {
+        let parts = ctx.map_rows(distances.len(), 10 + tiles.len() * distances.line_cost, |rows| {
             let positions: Vec<u32> = rows.map(|position| position as u32).collect();
             let mut found = Vec::with_capacity(positions.len());
-            let rows = space.block_rows(tiles.len());
+            let rows = distances.block_rows(tiles.len());
             let mut lines = vec![Lanes::default(); rows * tiles.len()];
             for block in positions.chunks(rows) {
-                space.measure(block, tiles.iter().zip(lines.chunks_mut(block.len())))?;
-                dispatch!(space.level(), simd => nearest_two(simd, space, k, block, &lines, &mut found));
+                distances.measure(block, tiles.iter().zip(lines.chunks_mut(block.len())))?;
+                dispatch!(distances.level(), simd => nearest_two(simd, distances, k, block, &lines, &mut found));
             }
             Ok(by_label(&found, k))
         })?;
         let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
         let clusters =
-            ctx.map(medoids.iter().enumerate(), 4 * space.len(), |(label, &medoid)| {
+            ctx.map(medoids.iter().enumerate(), 4 * distances.len(), |(label, &medoid)| {
                 let runs = parts.iter().map(|(members, starts)| {
                     &members[starts[label] as usize..starts[label + 1] as usize]
                 });
@@ -118,14 +119,16 @@ impl State {
         self.clusters.iter().map(|cluster| cluster.medoid).collect()
     }
 
-    /// The clusters, from the one whose medoid would be missed most to the one missed least.
-    pub fn by_usefulness(&self) -> Vec<usize> {
+    /// The clusters, by falling removal loss.
+    pub fn by_removal_loss(&self) -> Vec<usize> {
         let mut order: Vec<usize> = (0..self.clusters.len()).collect();
-        order.sort_by(|&a, &b| self.clusters[b].removal.total_cmp(&self.clusters[a].removal));
+        order.sort_by(|&a, &b| {
+            self.clusters[b].removal_loss.total_cmp(&self.clusters[a].removal_loss)
+        });
         order
     }
 
-    /// About `size` rows that stand for all. Half go to the clusters evenly and half by their loss.
+    /// A weighted sample of about `size` rows: half shared evenly among clusters, half by loss.
     pub fn sample(&self, ctx: &Context, size: usize, seed: u64) -> Result<Self> {
         let even = 1.0 / self.clusters.len() as f64;
         let rows: usize = self.clusters.iter().map(|cluster| cluster.members.len()).sum();
@@ -155,7 +158,7 @@ fn by_label(found: &[(u32, Member)], k: usize) -> (Vec<Member>, Vec<u32>) {
 #[simd]
 fn nearest_two<S: Simd>(
     simd: S,
-    space: &PairwiseDistances,
+    distances: &PairwiseDistances,
     k: usize,
     block: &[u32],
     lines: &[Lanes],
@@ -172,11 +175,12 @@ fn nearest_two<S: Simd>(
             second = second.min(best.max(line));
             best = best.min(line);
         }
-        let near = best.reduce_min();
-        let lane = best.simd_eq(near).to_bitmask().trailing_zeros() as usize % LANES;
-        let next = lanes.simd_eq(lane as i32 as f32).select(second, best).reduce_min();
-        let label = tiles[lane] as u32 * LANES as u32 + lane as u32;
-        let weight = space.weights[position as usize];
-        found.push((label, Member { position, weight, near, next }));
+        let nearest = best.reduce_min();
+        let lane = best.simd_eq(nearest).to_bitmask().trailing_zeros() as usize % LANES;
+        let second = lanes.simd_eq(lane as i32 as f32).select(second, best).reduce_min();
+        // Distances of NaN can leave a spare lane as the nearest.
+        let label = (tiles[lane] as u32 * LANES as u32 + lane as u32).min(k as u32 - 1);
+        let weight = distances.weights[position as usize];
+        found.push((label, Member { position, weight, nearest, second }));
     }
 }

@@ -40,7 +40,7 @@ impl Metric for Cosine {
 
     fn all_distances(&self, ctx: &Context, data: &Data, to: &Matrix, out: ValuesMut) -> Result<()> {
         let is_dense_f32 = !data.is_sparse() && matches!(data.values(), Values::F32(_));
-        if is_dense_f32 && products::pays(data, to.len()) {
+        if is_dense_f32 && products::is_faster(data, to.len()) {
             return with_output!(out => products::f32_cosines(ctx, data, to, out));
         }
         by_squares(self, half, ctx, data, to, out)

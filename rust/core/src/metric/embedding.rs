@@ -9,7 +9,7 @@ use crate::math::dot;
 use crate::runtime::context::chunk_rows;
 use crate::{Context, Data, Matrix, Result, Rng};
 
-/// A column of a matrix is read one cache line a row.
+/// Roughly the nanoseconds to read one entry of a column, each on a cache line of its own.
 const ENTRY_COST: usize = 5;
 
 /// The points of the unit sphere at rows of latitude and longitude.
@@ -26,29 +26,29 @@ pub fn unit_vectors(ctx: &Context, places: &Data) -> Result<Matrix> {
 /// Up to `count` rows of a distance matrix, each drawn in proportion to its distance from those
 /// before, so that no group is missed.
 pub fn landmarks(ctx: &Context, matrix: &Data, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
-    let (mut chosen, mut gaps) = (vec![0], vec![f64::INFINITY; matrix.len()]);
+    let (mut chosen, mut nearest) = (vec![0], vec![f64::INFINITY; matrix.len()]);
     let chunk = chunk_rows(matrix.len(), ENTRY_COST);
     while let Some(&last) = chosen.last().filter(|_| chosen.len() < count) {
-        gaps[last] = 0.0;
-        let totals = ctx.fill_rows(&mut gaps, 1, ENTRY_COST, |rows, gaps| {
-            for (row, gap) in rows.zip(&mut *gaps) {
-                *gap = matrix.entry(row, last).max(0.0).min(*gap);
+        nearest[last] = 0.0;
+        let totals = ctx.fill_rows(&mut nearest, 1, ENTRY_COST, |rows, nearest| {
+            for (row, distance) in rows.zip(&mut *nearest) {
+                *distance = matrix.entry(row, last).max(0.0).min(*distance);
             }
-            gaps.iter().sum::<f64>()
+            nearest.iter().sum::<f64>()
         })?;
         let total: f64 = totals.iter().sum();
         if total == 0.0 {
             break;
         }
         let (part, target) = locate(totals.into_iter(), total * rng.random::<f64>());
-        let within = gaps[part * chunk..].iter().take(chunk).copied();
+        let within = nearest[part * chunk..].iter().take(chunk).copied();
         chosen.push(part * chunk + locate(within, target).0);
     }
     Ok(chosen)
 }
 
-/// Places each row of a distance matrix by its squared distances to the `landmarks`: their
-/// shortfall from `means`, along each of `axes`.
+/// The last step of landmark MDS: for each row of a distance matrix, projects `means` minus its
+/// squared distances to the `landmarks` onto `axes`.
 pub fn triangulate(
     ctx: &Context,
     matrix: &Data,
@@ -58,15 +58,12 @@ pub fn triangulate(
     let mut points = Matrix::zeros(matrix.len(), axes.len());
     let row_cost = landmarks.len() * (ENTRY_COST + axes.len() / 4);
     ctx.fill_rows(points.values_mut(), axes.len(), row_cost, |rows, points| {
-        let mut shortfalls = vec![0.0; landmarks.len()];
+        let mut centered = vec![0.0; landmarks.len()];
         for (row, point) in rows.zip(points.chunks_exact_mut(axes.len())) {
-            for ((slot, &landmark), mean) in shortfalls.iter_mut().zip(landmarks).zip(means) {
+            for ((slot, &landmark), mean) in centered.iter_mut().zip(landmarks).zip(means) {
                 *slot = mean - matrix.entry(row, landmark).powi(2);
             }
-            point
-                .iter_mut()
-                .zip(axes.rows())
-                .for_each(|(slot, axis)| *slot = dot(&shortfalls, axis));
+            point.iter_mut().zip(axes.rows()).for_each(|(slot, axis)| *slot = dot(&centered, axis));
         }
     })?;
     Ok(points)

@@ -72,7 +72,7 @@ pub fn by_squares(
     if let Some(of_square) = metric.of_square().filter(|_| data.is_sparse()) {
         let distances = SparseDistances::new(ctx, data, centers)?;
         with_output!(output => distances.all_distances(ctx, output, of_square))
-    } else if products::pays(data, centers.len()) {
+    } else if products::is_faster(data, centers.len()) {
         with_output!(output => products::all_squares(ctx, data, centers, output, of_square))
     } else {
         blocks::all_distances(metric, ctx, data, centers, output)

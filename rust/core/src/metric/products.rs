@@ -20,10 +20,10 @@ const ROWS: usize = 12;
 /// Rows are measured this many at a time, so that each panel of centres is fetched once for all.
 const BATCH: usize = 4 * ROWS;
 /// A square below this share of the two squared lengths has lost three digits.
-const CANCELLED: f64 = 1e-3;
+const MIN_SQUARE_SHARE: f64 = 1e-3;
 
 /// Whether products beat differences for this shape.
-pub fn pays(data: &Data, k: usize) -> bool {
+pub fn is_faster(data: &Data, k: usize) -> bool {
     data.dims() >= 48 && k > LANES && data.len() >= BATCH
 }
 
@@ -79,7 +79,7 @@ pub fn f32_cosines<T: Output>(
     centers: &Matrix,
     output: &mut [T],
 ) -> Result<()> {
-    const SMALL: f32 = 0.02;
+    const MIN_SQUARE: f32 = 0.02;
     let (k, normalization) = (centers.len(), Normalization::unit(data.dims()));
     let bounded = BoundedDistances::new(ctx.level(), &normalization, centers);
     let offsets: [u32; TILE_ROWS] = std::array::from_fn(|offset| offset as u32);
@@ -91,7 +91,7 @@ pub fn f32_cosines<T: Output>(
                 for (center, (slot, square)) in output.iter_mut().zip(squares.from(at)).enumerate()
                 {
                     let exact = || data.squared_distance(base + at, centers.row(center));
-                    *slot = T::of(if square < SMALL { exact() } else { square.into() } / 2.0);
+                    *slot = T::of(if square < MIN_SQUARE { exact() } else { square.into() } / 2.0);
                 }
             }
         }
@@ -129,7 +129,8 @@ fn squares<S: Simd>(
                     let lengths = S::f64s::from_slice(simd, own) + norms[at];
                     let squares = dots[half].mul_add(-2.0, lengths);
                     squares.store_slice(&mut values[half * width..][..width]);
-                    lost |= squares.simd_le(lengths * CANCELLED).to_bitmask() << (half * width);
+                    lost |=
+                        squares.simd_le(lengths * MIN_SQUARE_SHARE).to_bitmask() << (half * width);
                 }
                 let count = (2 * width).min(k - start);
                 for slot in set_bits(lost as u32).take_while(|&slot| slot < count) {

@@ -6,7 +6,7 @@ use crate::data::sampling;
 use crate::{Context, Data, Result, Rng};
 
 /// However small a cluster is, about this many of its rows are in a sample.
-pub const LEAST_PER_CLUSTER: f64 = 24.0;
+pub const MIN_PER_CLUSTER: f64 = 24.0;
 
 /// A row of the sample.
 #[derive(Clone, Copy)]
@@ -16,19 +16,18 @@ pub struct Member {
     /// The weight that it stands for when others are measured against it.
     pub weight: f64,
     /// The weight of its own score in the mean; zero if it is only measured against.
-    pub vote: f64,
+    pub score_weight: f64,
 }
 
-/// About `size` rows by weight, and more if needed to have about `least` of every cluster.
+/// About `size` rows by weight, and more if needed to have about `per_cluster` of every cluster.
 pub fn draw_members(
     ctx: &Context,
     data: &Data,
-    labels: &[u32],
+    (labels, k): (&[u32], usize),
     size: usize,
-    least: f64,
+    per_cluster: f64,
     rng: &mut Rng,
 ) -> Result<Vec<Member>> {
-    let k = labels.iter().max().map_or(0, |&last| last as usize + 1);
     let parts = ctx.map_rows(data.len(), 2, |rows| {
         let mut sizes = vec![0.0; k];
         rows.for_each(|row| sizes[labels[row] as usize] += data.weight(row));
@@ -43,11 +42,16 @@ pub fn draw_members(
     let parts = ctx.map_rows(data.len(), 4, |rows| {
         let mut rng = sampling::rng(seed ^ rows.start as u64);
         let draw = |row: usize| {
-            let (cluster, weight, luck) = (labels[row], data.weight(row), rng.random::<f64>());
+            let (cluster, weight, uniform) = (labels[row], data.weight(row), rng.random::<f64>());
             let scored = (rate * weight).min(1.0);
-            let drawn = (least * weight / sizes[cluster as usize]).min(1.0).max(scored);
-            let vote = if luck < scored { weight / scored } else { 0.0 };
-            (luck < drawn).then_some(Member { row, cluster, weight: weight / drawn, vote })
+            let drawn = (per_cluster * weight / sizes[cluster as usize]).min(1.0).max(scored);
+            let score_weight = if uniform < scored { weight / scored } else { 0.0 };
+            (uniform < drawn).then_some(Member {
+                row,
+                cluster,
+                weight: weight / drawn,
+                score_weight,
+            })
         };
         rows.filter(|&row| data.weight(row) > 0.0).filter_map(draw).collect::<Vec<_>>()
     })?;

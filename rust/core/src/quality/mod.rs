@@ -4,6 +4,6 @@ mod members;
 mod silhouette;
 mod spread;
 
-pub use members::{LEAST_PER_CLUSTER, Member, draw_members};
+pub use members::{MIN_PER_CLUSTER, Member, draw_members};
 pub use silhouette::silhouette;
 pub use spread::{Spread, spreads};

@@ -2,7 +2,7 @@
 
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
-use super::members::{LEAST_PER_CLUSTER, Member, draw_members};
+use super::members::{MIN_PER_CLUSTER, Member, draw_members};
 use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances};
 use crate::{Context, Data, Metric, Result, Rng};
 
@@ -11,18 +11,19 @@ const MIN_TILES_PER_TASK: usize = 4;
 
 /// The weighted mean silhouette (Rousseeuw, 1987); NaN unless two clusters have rows.
 ///
-/// Up to `size` rows, all pairs are measured, in `f32`. Past that, about `size` rows are scored against a sample
-/// that holds rows of every cluster. An integer weight counts as that many copies of the row.
+/// Up to `size` rows, all pairs are measured, in `f32`. Past that, about `size` rows are scored
+/// against a sample that holds rows of every cluster. An integer weight counts as that many copies
+/// of the row. Labels are below `k`.
 pub fn silhouette(
     ctx: &Context,
     data: &Data,
-    labels: &[u32],
+    (labels, k): (&[u32], usize),
     metric: &dyn Metric,
     size: usize,
     rng: &mut Rng,
 ) -> Result<f64> {
     metric.check_shape(data)?;
-    let mut members = draw_members(ctx, data, labels, size, LEAST_PER_CLUSTER, rng)?;
+    let mut members = draw_members(ctx, data, (labels, k), size, MIN_PER_CLUSTER, rng)?;
     members.sort_by_key(|member| member.cluster);
     let clusters: Vec<&[Member]> = members.chunk_by(|a, b| a.cluster == b.cluster).collect();
     if clusters.len() < 2 {
@@ -33,27 +34,27 @@ pub fn silhouette(
     let exact = PairwiseDistances::exact(ctx, data, metric, rows(), unit)?;
     let rounded = PairwiseDistances::rounded(ctx, data, metric, rows())?;
     let fastest = rounded.as_ref().unwrap_or(&exact);
-    let sample = Sample::new(data, &members, &clusters);
-    let voters: Vec<u32> =
-        (0..).zip(&members).filter(|(_, m)| m.vote > 0.0).map(|(at, _)| at).collect();
-    let cost = voters.len() * members.len() / LANES * fastest.line_cost;
+    let grouped = ClusterMembers::new(data, &members, &clusters);
+    let scored: Vec<u32> =
+        (0..).zip(&members).filter(|(_, m)| m.score_weight > 0.0).map(|(at, _)| at).collect();
+    let cost = scored.len() * members.len() / LANES * fastest.line_cost;
     let batch = LANES * fastest.block_tiles().max(MIN_TILES_PER_TASK);
-    let parts = ctx.map(voters.chunks(batch).enumerate(), cost, |(nth, voters)| {
+    let parts = ctx.map(scored.chunks(batch).enumerate(), cost, |(nth, scored)| {
         ctx.report(nth * batch, members.len())?;
-        let mut means = sample.means(ctx, fastest, voters)?;
+        let mut means = grouped.means(ctx, fastest, scored)?;
         let is_precise = |(&at, &(own, other)): (&u32, &(f64, f64))| {
             fastest.is_precise([(at, 1.0)].into_iter(), own.max(other))
         };
-        if !voters.iter().zip(&means).all(is_precise) {
-            means = sample.means(ctx, &exact, voters)?;
+        if !scored.iter().zip(&means).all(is_precise) {
+            means = grouped.means(ctx, &exact, scored)?;
         }
         // A row that is alone in its cluster, or at no distance from any other, scores zero.
         let scores = means.iter().map(|&(own, other)| (other - own) / own.max(other));
-        let scored = scores.zip(voters).filter(|(score, _)| score.is_finite());
-        Ok(scored.map(|(score, &at)| score * members[at as usize].vote).sum::<f64>())
+        let finite = scores.zip(scored).filter(|(score, _)| score.is_finite());
+        Ok(finite.map(|(score, &at)| score * members[at as usize].score_weight).sum::<f64>())
     })?;
-    let votes: f64 = members.iter().map(|member| member.vote).sum();
-    Ok(parts.into_iter().sum::<Result<f64>>()? / votes)
+    let total_weight: f64 = members.iter().map(|member| member.score_weight).sum();
+    Ok(parts.into_iter().sum::<Result<f64>>()? / total_weight)
 }
 
 /// The median of the positive distances among a few members.
@@ -71,8 +72,8 @@ fn typical_distance(data: &Data, metric: &dyn Metric, members: &[Member]) -> Res
     Ok(distances.get(distances.len() / 2).copied().unwrap_or(1.0))
 }
 
-/// The members, cluster by cluster, as what each row is measured against.
-struct Sample<'a> {
+/// The members that each row is measured against, cluster by cluster.
+struct ClusterMembers<'a> {
     data: &'a Data<'a>,
     members: &'a [Member],
     /// Each cluster's positions among the members, and its weight.
@@ -81,28 +82,29 @@ struct Sample<'a> {
     shares: Vec<f32>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> ClusterMembers<'a> {
     fn new(data: &'a Data<'a>, members: &'a [Member], clusters: &[&[Member]]) -> Self {
-        let mut sample = Self { data, members, clusters: Vec::new(), shares: Vec::new() };
+        let mut grouped = Self { data, members, clusters: Vec::new(), shares: Vec::new() };
         for cluster in clusters {
             let weight: f64 = cluster.iter().map(|member| member.weight).sum();
-            let positions = (sample.shares.len() as u32..).take(cluster.len());
-            sample.clusters.push((positions.collect(), weight));
-            sample.shares.extend(cluster.iter().map(|member| (member.weight / weight) as f32));
+            let positions = (grouped.shares.len() as u32..).take(cluster.len());
+            grouped.clusters.push((positions.collect(), weight));
+            grouped.shares.extend(cluster.iter().map(|member| (member.weight / weight) as f32));
         }
-        sample
+        grouped
     }
 
-    /// Each voter's mean distance to its own cluster, and to the nearest other one.
+    /// For each of `scored`, the mean distances to its own cluster and to the nearest other one.
     fn means(
         &self,
         ctx: &Context,
-        space: &PairwiseDistances,
-        voters: &[u32],
+        distances: &PairwiseDistances,
+        scored: &[u32],
     ) -> Result<Vec<(f64, f64)>> {
-        let tiles: Vec<_> = voters.chunks(LANES).map(|at| space.tile(at.iter().copied())).collect();
-        let mut means = vec![(f64::NAN, f64::INFINITY); voters.len()];
-        let (rows, step) = (space.block_rows(tiles.len()), space.block_tiles());
+        let tiles: Vec<_> =
+            scored.chunks(LANES).map(|at| distances.tile(at.iter().copied())).collect();
+        let mut means = vec![(f64::NAN, f64::INFINITY); scored.len()];
+        let (rows, step) = (distances.block_rows(tiles.len()), distances.block_tiles());
         let (mut lines, mut sums) = (vec![Lanes::default(); rows * step], Vec::new());
         for (positions, weight) in &self.clusters {
             sums.clear();
@@ -113,16 +115,16 @@ impl<'a> Sample<'a> {
                 }
                 let shares = &self.shares[block[0] as usize..][..block.len()];
                 for (tiles, sums) in tiles.chunks(step).zip(sums.chunks_mut(step)) {
-                    space.measure(block, tiles.iter().zip(lines.chunks_mut(rows)))?;
+                    distances.measure(block, tiles.iter().zip(lines.chunks_mut(rows)))?;
                     for (nth, sums) in sums.iter_mut().enumerate() {
                         let lines = &lines[nth * rows..];
-                        dispatch!(space.level(), simd => add_weighted(simd, lines, shares, sums));
+                        dispatch!(distances.level(), simd => add_weighted(simd, lines, shares, sums));
                     }
                 }
             }
             let label = self.members[positions[0] as usize].cluster;
             for ((&at, &mean), (own, other)) in
-                voters.iter().zip(sums.as_flattened()).zip(&mut means)
+                scored.iter().zip(sums.as_flattened()).zip(&mut means)
             {
                 let member = self.members[at as usize];
                 if member.cluster == label {
@@ -176,7 +178,8 @@ mod tests {
 
     fn euclidean(points: &Matrix, labels: &[u32], threads: usize, size: usize) -> f64 {
         let (ctx, metric) = (Context::new(threads, None), by_name("euclidean").unwrap());
-        silhouette(&ctx, &points.as_data(), labels, &*metric, size, &mut sampling::rng(2)).unwrap()
+        silhouette(&ctx, &points.as_data(), (labels, 9), &*metric, size, &mut sampling::rng(2))
+            .unwrap()
     }
 
     proptest! {
@@ -196,7 +199,7 @@ mod tests {
                 let expected = naive(&repeats, &labels, |a, b| exact.row(a)[b]);
                 for (_, level) in simd::available_levels() {
                     let ctx = Context::new(1, None).with_level(level);
-                    let found = silhouette(&ctx, &data, &labels, &*metric, rows, rng).unwrap();
+                    let found = silhouette(&ctx, &data, (&labels, k), &*metric, rows, rng).unwrap();
                     prop_assert!((found - expected).abs() < 1e-5, "{metric:?}: {found}, {expected}");
                 }
             }

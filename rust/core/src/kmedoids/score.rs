@@ -9,7 +9,7 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::state::{Member, State};
-use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances, Tile};
+use crate::metric::pairwise::{BLOCK_ROWS, LANES, Lanes, PairwiseDistances, Tile};
 use crate::{Context, Result};
 
 /// A row that might become a medoid, and the changes in loss that it was last found to bring.
@@ -65,12 +65,10 @@ pub fn score(
     let mut totals = vec![initial; tiles.len()];
     let medoids: Vec<u32> = state.clusters[clusters.clone()].iter().map(|c| c.medoid).collect();
     let mut to_medoids = vec![Lanes::default(); tiles.len() * medoids.len()];
-    distances.measure(&medoids, tiles.iter().zip(to_medoids.chunks_mut(medoids.len())))?;
-    let (rows, step) = (distances.block_rows(tiles.len()), distances.block_tiles());
-    let (mut lines, mut positions) =
-        (vec![Lanes::default(); rows * step], Vec::with_capacity(rows));
-    let (factor, mut unpruned, mut work, mut checked) =
-        (distances.triangle_factor(), Vec::new(), 0, 0);
+    distances.measure(&medoids, tiles, &mut to_medoids)?;
+    let (rows, factor) = (distances.block_rows(tiles.len()), distances.triangle_factor());
+    let (mut buffer, mut positions) = ([Lanes::default(); BLOCK_ROWS], Vec::with_capacity(rows));
+    let (mut unpruned, mut work, mut checked) = (Vec::with_capacity(tiles.len()), 0, 0);
     for (nth, cluster) in state.clusters[clusters].iter().enumerate() {
         let to_medoid = |tile: usize| &to_medoids[tile * medoids.len() + nth];
         unpruned.clear();
@@ -83,14 +81,11 @@ pub fn score(
         for members in cluster.members.chunks(rows).take_while(|_| !unpruned.is_empty()) {
             positions.clear();
             positions.extend(members.iter().map(|member| member.position));
-            for group in unpruned.chunks(step) {
-                let chosen = group.iter().map(|&tile| &tiles[tile]);
-                distances.measure(&positions, chosen.zip(lines.chunks_mut(rows)))?;
-                for (nth, &tile) in group.iter().enumerate() {
-                    let (lines, totals) = (&lines[nth * rows..], &mut totals[tile]);
-                    dispatch!(distances.level(), simd => add_changes(simd, members, lines, totals));
-                }
-            }
+            let chosen = unpruned.iter().map(|&tile| (tile, &tiles[tile]));
+            distances.for_each_tile(&positions, chosen, &mut buffer, |tile, first, lines| {
+                let (members, totals) = (&members[first..], &mut totals[tile]);
+                dispatch!(distances.level(), simd => add_changes(simd, members, lines, totals));
+            })?;
             work += unpruned.len() * members.len();
             if (work - checked) * distances.line_cost > 1_000_000 {
                 checked = work;

@@ -159,7 +159,7 @@ impl<'a> Search<'a> {
         let cost = distances.len() * distances.len().min(256) / LANES * distances.line_cost;
         let open =
             by_cluster.iter_mut().enumerate().filter(|(_, candidates)| candidates.len() > quota);
-        let step = distances.block_tiles().max(TILES_PER_TASK);
+        let step = distances.min_tiles().max(TILES_PER_TASK);
         let tasks = open.flat_map(|(own, candidates)| {
             candidates.chunks_mut(step * LANES).map(move |candidates| (own, candidates))
         });
@@ -176,7 +176,7 @@ impl<'a> Search<'a> {
     fn score_pool(&mut self, state: &State, pool: &mut Pool) -> Result<()> {
         let (ctx, distances, k) = (self.ctx, self.distances, state.clusters.len());
         let line_cost = if pool.stored { 3 } else { distances.line_cost };
-        let step = (pool.tiles.len() / 8).clamp(1, 2 * TILES_PER_TASK).max(distances.block_tiles());
+        let step = (pool.tiles.len() / 8).clamp(1, 2 * TILES_PER_TASK).max(distances.min_tiles());
         let tasks = pool.tiles.chunks(step).zip(pool.candidates.chunks_mut(step * LANES));
         let lines =
             ctx.map(tasks, pool.tiles.len() * distances.len() * line_cost, |(tiles, part)| {
@@ -269,7 +269,7 @@ impl<'a> Search<'a> {
     fn neighbour(&self, medoids: &[u32], cluster: usize) -> Result<usize> {
         let mut gaps = vec![Lanes::default(); medoids.len()];
         let tile = self.distances.tile([medoids[cluster]]);
-        self.distances.measure(medoids, [(&tile, &mut gaps[..])])?;
+        self.distances.measure(medoids, &[tile], &mut gaps)?;
         let others = (0..medoids.len()).filter(|&other| other != cluster);
         Ok(others.min_by(|&a, &b| gaps[a].0[0].total_cmp(&gaps[b].0[0])).unwrap_or(cluster))
     }

@@ -89,17 +89,20 @@ impl State {
         tiles: &[Tile],
     ) -> Result<Self> {
         let k = medoids.len();
-        let parts = ctx.map_rows(distances.len(), 10 + tiles.len() * distances.line_cost, |rows| {
-            let positions: Vec<u32> = rows.map(|position| position as u32).collect();
-            let mut found = Vec::with_capacity(positions.len());
-            let rows = distances.block_rows(tiles.len());
-            let mut lines = vec![Lanes::default(); rows * tiles.len()];
-            for block in positions.chunks(rows) {
-                distances.measure(block, tiles.iter().zip(lines.chunks_mut(block.len())))?;
-                dispatch!(distances.level(), simd => nearest_two(simd, distances, k, block, &lines, &mut found));
-            }
-            Ok(by_label(&found, k))
-        })?;
+        let parts =
+            ctx.map_rows(distances.len(), 10 + tiles.len() * distances.line_cost, |rows| {
+                let positions: Vec<u32> = rows.map(|position| position as u32).collect();
+                let mut found = Vec::with_capacity(positions.len());
+                let rows = distances.block_rows(tiles.len());
+                let mut lines = vec![Lanes::default(); rows * tiles.len()];
+                for block in positions.chunks(rows) {
+                    distances.measure(block, tiles, &mut lines)?;
+                    dispatch!(distances.level(), simd => {
+                        nearest_two(simd, distances, k, block, &lines, &mut found)
+                    });
+                }
+                Ok(by_label(&found, k))
+            })?;
         let parts = parts.into_iter().collect::<Result<Vec<_>>>()?;
         let clusters =
             ctx.map(medoids.iter().enumerate(), 4 * distances.len(), |(label, &medoid)| {

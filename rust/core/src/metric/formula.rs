@@ -8,6 +8,7 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, f32x16, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
+use crate::runtime::simd::vectorized;
 use crate::{Data, Matrix, Result};
 
 /// How many rows are measured against a panel at once.
@@ -126,7 +127,8 @@ pub const MAX_F32: f64 = 1e14;
 
 impl<F: Formula> Kernels for F {
     fn pack(&self, centers: &Matrix) -> Panels {
-        let (centers, dims) = (centers.as_data(), self.point_dims(&centers.as_data()));
+        let centers = centers.as_data();
+        let dims = self.point_dims(&centers);
         let mut panels =
             vec![Line([0.0; CENTER_LANES]); centers.len().div_ceil(CENTER_LANES) * dims];
         let mut point = vec![0.0; dims];
@@ -156,17 +158,17 @@ impl<F: Formula> Kernels for F {
     }
 
     fn paired(&self, data: &Data, rows: Range<usize>, of: (&Matrix, &[u32]), output: &mut [f64]) {
-        let (centers, mut point) =
-            (points(self, &of.0.as_data()), vec![0.0; self.point_dims(data)]);
+        let (centers, labels) = (points(self, &of.0.as_data()), of.1);
+        let mut point = vec![0.0; centers.dims()];
         for (row, slot) in rows.zip(output) {
             self.copy_point(data, row, &mut point);
-            *slot = self.distance(&point, centers.row(of.1[row] as usize));
+            *slot = self.distance(&point, centers.row(labels[row] as usize));
         }
     }
 
     fn to_f32(&self, data: &Data, rows: &[usize], by: (&[f64], f64), output: &mut [f32]) {
         let ((origin, scale), mut point) = (by, vec![0.0; by.0.len()]);
-        crate::runtime::simd::vectorized(
+        vectorized(
             #[inline(always)]
             || {
                 for (&row, output) in rows.iter().zip(output.chunks_exact_mut(origin.len())) {
@@ -244,7 +246,7 @@ fn measure_f64<S: Simd, F: Formula>(
                 *row = &points[at * dims..];
             }
             let sums = sums::<S, f64x8<S>>(simd, formula, panel, rows);
-            for (at, sums) in sums.into_iter().enumerate() {
+            for (at, &sums) in sums.iter().enumerate() {
                 let Some(output) = output.get_mut(at * k + first..(at + 1) * k) else { break };
                 let ranks = formula.finish(sums);
                 match output.first_chunk_mut() {
@@ -271,8 +273,11 @@ fn measure_f32<S: Simd, F: Formula>(
         for (at, row) in rows.iter_mut().enumerate() {
             *row = point(positions[at.min(positions.len() - 1)]);
         }
-        for (&sums, line) in sums::<S, f32x16<S>>(simd, formula, panel, rows).iter().zip(output) {
-            formula.finish_f32(simd, sums).store_array(&mut line.0);
+        // A loop of fixed length is unrolled, where a zip would become a call to copy memory.
+        for (at, &sums) in sums::<S, f32x16<S>>(simd, formula, panel, rows).iter().enumerate() {
+            if let Some(line) = output.get_mut(at) {
+                formula.finish_f32(simd, sums).store_array(&mut line.0);
+            }
         }
     }
 }

@@ -48,7 +48,7 @@ impl Metric for Haversine {
 impl Formula for Haversine {
     #[inline(always)]
     fn distance(&self, a: &[f64], b: &[f64]) -> f64 {
-        kilometres(squared_distance(a, b))
+        kilometres(squared_distance(&a[..3], &b[..3]))
     }
 
     #[inline(always)]
@@ -75,10 +75,12 @@ impl Formula for Haversine {
 
     #[inline(always)]
     fn copy_point(&self, data: &Data, row: usize, point: &mut [f64]) {
-        data.copy_row(row, point);
-        let (height, radius) = point[0].to_radians().sin_cos();
-        let (sine, cosine) = point[1].to_radians().sin_cos();
-        point.copy_from_slice(&[radius * cosine, radius * sine, height]);
+        // With all bounds checked first, each sine and its cosine compile to one call.
+        let (point, latitude, longitude) =
+            (&mut point[..3], data.entry(row, 0), data.entry(row, 1));
+        let (height, radius) = latitude.to_radians().sin_cos();
+        let (sine, cosine) = longitude.to_radians().sin_cos();
+        (point[0], point[1], point[2]) = (radius * cosine, radius * sine, height);
     }
 
     fn row_cost(&self, _data: &Data, k: usize) -> usize {

@@ -2,18 +2,18 @@
 
 use std::sync::Arc;
 
-use fearless_simd::Level;
+use fearless_simd::{Level, dispatch, f64x8, prelude::*};
+use fearless_simd_macros::simd;
 
 use super::Metric;
 use super::blocks::callback_rows;
 use super::formula::{Kernels, Line, MAX_F32};
 pub use super::formula::{LANES, Lanes};
 use crate::kernels::Normalization;
-use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result};
 
 /// The distances from this many rows to a tile stay in the first-level cache.
-const BLOCK_ROWS: usize = 64;
+pub const BLOCK_ROWS: usize = 64;
 /// With this many tiles, a callback's blocks are about square.
 const CALLBACK_TILES: usize = 16;
 
@@ -163,12 +163,12 @@ impl<'a> PairwiseDistances<'a> {
         self.metric.triangle_factor().unwrap_or(f32::INFINITY)
     }
 
-    /// How many tiles are best given to [`Self::measure`] at once.
-    pub fn block_tiles(&self) -> usize {
+    /// The fewest tiles that are worth measuring together.
+    pub fn min_tiles(&self) -> usize {
         if self.metric.is_callback() { CALLBACK_TILES } else { 1 }
     }
 
-    /// How many positions are best given to [`Self::measure`] at once, when there are `tiles` in all.
+    /// How many positions are best measured at once against that many `tiles`.
     pub fn block_rows(&self, tiles: usize) -> usize {
         if !self.metric.is_callback() {
             return BLOCK_ROWS;
@@ -238,13 +238,16 @@ impl<'a> PairwiseDistances<'a> {
         order.iter().zip(0..).for_each(|(&position, place)| places[position as usize] = place);
         let places: Arc<[u32]> = places.into();
         let cost = tiles.len() * order.len() * self.line_cost;
-        let step = (tiles.len() / 8).clamp(1, 3).max(self.block_tiles());
+        let step = (tiles.len() / 8).clamp(1, 3).max(self.min_tiles());
         let outcomes = ctx.map(tiles.chunks_mut(step), cost, |tiles| {
-            let mut stored = vec![vec![Lanes::default(); order.len()]; tiles.len()];
-            let rows = self.block_rows(tiles.len());
-            for (nth, block) in order.chunks(rows).enumerate() {
-                let outputs = stored.iter_mut().map(|lines| &mut lines[nth * rows..]);
-                self.measure(block, tiles.iter().zip(outputs))?;
+            let mut stored: Vec<_> =
+                tiles.iter().map(|_| Vec::with_capacity(order.len())).collect();
+            let mut buffer = [Lanes::default(); BLOCK_ROWS];
+            for block in order.chunks(self.block_rows(tiles.len())) {
+                let numbered = tiles.iter().enumerate();
+                self.for_each_tile(block, numbered, &mut buffer, |tile, _, lines| {
+                    stored[tile].extend_from_slice(lines)
+                })?;
                 ctx.check()?;
             }
             for (tile, lines) in tiles.iter_mut().zip(stored) {
@@ -255,79 +258,119 @@ impl<'a> PairwiseDistances<'a> {
         outcomes.into_iter().collect()
     }
 
-    /// For each tile, writes the distances to it from each of `positions`.
+    /// Writes the distances from each of `positions` to each tile, one tile after another.
     #[inline]
-    pub fn measure<'t>(
+    pub fn measure(&self, positions: &[u32], tiles: &[Tile], output: &mut [Lanes]) -> Result<()> {
+        let (len, mut rest) = (positions.len(), Vec::new());
+        for (index, tile) in tiles.iter().enumerate() {
+            if !self.measure_fast(positions, tile, &mut output[index * len..][..len]) {
+                rest.push((index, tile));
+            }
+        }
+        if rest.is_empty() {
+            return Ok(());
+        }
+        let buffer = &mut [Lanes::default(); BLOCK_ROWS];
+        self.measure_exact(positions, &rest, buffer, &mut |tile, first, lines| {
+            output[tile * len + first..][..lines.len()].copy_from_slice(lines)
+        })
+    }
+
+    /// Measures a block of `positions` against numbered tiles. Calls `visit` with a tile's number,
+    /// an offset into `positions`, and the distances from up to [`BLOCK_ROWS`] positions there.
+    #[inline]
+    pub fn for_each_tile<'t>(
         &self,
         positions: &[u32],
-        tiles: impl IntoIterator<Item = (&'t Tile, &'t mut [Lanes])>,
+        tiles: impl Iterator<Item = (usize, &'t Tile)>,
+        buffer: &mut [Lanes; BLOCK_ROWS],
+        mut visit: impl FnMut(usize, usize, &[Lanes]),
     ) -> Result<()> {
-        let mut exact = Vec::new();
-        for (tile, output) in tiles {
-            match (&tile.form, &self.source) {
-                (Form::Stored(lines, places), _) => {
-                    for (&at, line) in positions.iter().zip(output) {
-                        *line = lines[places[at as usize] as usize];
-                    }
+        let mut rest = Vec::new();
+        for (index, tile) in tiles {
+            for (nth, block) in positions.chunks(BLOCK_ROWS).enumerate() {
+                if !self.measure_fast(block, tile, buffer) {
+                    rest.push((index, tile));
+                    break;
                 }
-                (Form::Panel(panel), Source::Points(points)) => {
-                    self.measure_panel(points, positions, panel, output)
-                }
-                _ => exact.push((tile, output)),
+                visit(index, nth * BLOCK_ROWS, &buffer[..block.len()]);
             }
         }
-        match self.source {
-            Source::Exact { unit } if !exact.is_empty() => {
-                self.measure_exact(positions, exact, unit)
-            }
-            _ => Ok(()),
+        if rest.is_empty() {
+            Ok(())
+        } else {
+            self.measure_exact(positions, &rest, buffer, &mut visit)
         }
     }
 
-    #[inline]
-    fn measure_panel(&self, points: &Points, at: &[u32], panel: &[Lanes], output: &mut [Lanes]) {
-        if !points.coordinates.is_empty() {
-            return points.kernels.lines(self.level, &points.coordinates, at, panel, output);
+    /// Writes the distances to a tile, unless that takes the metric itself. Returns whether it did.
+    #[inline(always)]
+    fn measure_fast(&self, positions: &[u32], tile: &Tile, output: &mut [Lanes]) -> bool {
+        match (&tile.form, &self.source) {
+            (Form::Stored(lines, places), _) => {
+                for (&at, line) in positions.iter().zip(output) {
+                    *line = lines[places[at as usize] as usize];
+                }
+            }
+            (Form::Panel(panel), Source::Points(points)) if points.coordinates.is_empty() => {
+                let in_order = Vec::from_iter(0..positions.len() as u32);
+                let converted = self.coordinates(points, positions);
+                points.kernels.lines(self.level, &converted, &in_order, panel, output);
+            }
+            (Form::Panel(panel), Source::Points(points)) => {
+                points.kernels.lines(self.level, &points.coordinates, positions, panel, output);
+            }
+            _ => return false,
         }
-        let in_order = Vec::from_iter(0..at.len() as u32);
-        points.kernels.lines(self.level, &self.coordinates(points, at), &in_order, panel, output);
+        true
     }
 
-    /// All tiles share one call of the metric.
+    /// [`Self::for_each_tile`] by one call of the metric.
     fn measure_exact(
         &self,
-        at: &[u32],
-        tiles: Vec<(&Tile, &mut [Lanes])>,
-        unit: f64,
+        positions: &[u32],
+        tiles: &[(usize, &Tile)],
+        buffer: &mut [Lanes; BLOCK_ROWS],
+        visit: &mut dyn FnMut(usize, usize, &[Lanes]),
     ) -> Result<()> {
         let mut rows = Vec::with_capacity(tiles.len() * LANES);
-        for (tile, _) in &tiles {
+        for (_, tile) in tiles {
             rows.extend(tile.positions[..tile.len].iter().map(|&at| self.row(at as usize)));
         }
+        let (width, centers) = (rows.len(), self.metric.centers_at(self.data, rows));
         // The padding lets the last tile be read as a whole vector.
-        let (width, mut all) = (rows.len(), vec![0.0; at.len() * rows.len() + LANES]);
-        let (centers, block) = (self.metric.centers_at(self.data, rows), ..at.len() * width);
-        self.metric.distances(self.data, &self.rows_at(at), &centers, &mut all[block])?;
-        vectorized(
-            #[inline(always)]
-            || {
-                let mut first = 0;
-                for (tile, output) in tiles {
-                    let floors: [f64; LANES] =
-                        std::array::from_fn(|lane| if lane < tile.len { 0.0 } else { MAX_F32 });
-                    for (nth, line) in output[..at.len()].iter_mut().enumerate() {
-                        let distances = &all[nth * width + first..][..LANES];
-                        for ((slot, distance), floor) in
-                            line.0.iter_mut().zip(distances).zip(floors)
-                        {
-                            *slot = (distance / unit).max(floor).min(MAX_F32) as f32;
-                        }
-                    }
-                    first += tile.len;
-                }
-            },
-        );
+        let mut all = vec![0.0; positions.len() * width + LANES];
+        let block = &mut all[..positions.len() * width];
+        self.metric.distances(self.data, &self.rows_at(positions), &centers, block)?;
+        let unit = if let Source::Exact { unit } = self.source { unit } else { 1.0 };
+        let mut column = 0;
+        for &(index, tile) in tiles {
+            for first in (0..positions.len()).step_by(BLOCK_ROWS) {
+                let lines = &mut buffer[..BLOCK_ROWS.min(positions.len() - first)];
+                let block = (&all[first * width + column..], width, tile.len);
+                dispatch!(self.level, simd => round(simd, block, unit, lines));
+                visit(index, first, lines);
+            }
+            column += tile.len;
+        }
         Ok(())
+    }
+}
+
+/// Fills each of `lines` from a row of a block: `used` distances, one row every `stride` values.
+#[simd]
+fn round<S: Simd>(simd: S, block: (&[f64], usize, usize), unit: f64, lines: &mut [Lanes]) {
+    let (values, stride, used) = block;
+    let floor = |lane| if lane < used { 0.0 } else { MAX_F32 };
+    let floors = [f64x8::from_fn(simd, floor), f64x8::from_fn(simd, |lane| floor(lane + 8))];
+    for (nth, line) in lines.iter_mut().enumerate() {
+        let (low, high) = values[nth * stride..][..LANES].split_at(8);
+        let low = (f64x8::from_slice(simd, low) / unit).max(floors[0]).min(MAX_F32);
+        let high = match used {
+            ..=8 => floors[1],
+            _ => (f64x8::from_slice(simd, high) / unit).max(floors[1]).min(MAX_F32),
+        };
+        low.narrow(high).store_array(&mut line.0);
     }
 }
 

@@ -3,13 +3,12 @@
 use proptest::prelude::*;
 
 use super::*;
+use crate::Rng;
 use crate::data::sampling::rng;
 use crate::math::{dot, normalize, squared_distance};
 use crate::nearest::Verdict;
-use crate::partition::Objective;
 use crate::runtime::simd::available_levels;
 use crate::testing::{blobs, cases};
-use crate::{Partition, Rng};
 
 /// A metric with only the required methods. It breaks the triangle inequality.
 #[derive(Debug)]
@@ -84,25 +83,28 @@ proptest! {
     fn every_metric_agrees_with_its_definition_on_every_instruction_set(
         seed: u64, rows in 40..140usize, dims in 2..70usize, k in 1..40usize,
     ) {
-        let close = |found: f64, exact: f64| (found - exact).abs() <= 1e-9 * exact + 1e-12;
+        let close = |found: &[f64], exact: &[f64]| {
+            found.iter().zip(exact).all(|(a, b)| (a - b).abs() <= 1e-9 * b + 1e-12)
+        };
         for metric in all_metrics() {
             let (points, exact) = example(&*metric, &mut rng(seed), (rows, dims, 5));
-            let (data, mut all) = (points.as_data(), vec![0.0; rows * k]);
+            let (data, mut found) = (points.as_data(), vec![0.0; rows * k]);
             let centers = metric.centers_at(&data, 0..k);
-            let exact: Vec<&[f64]> = exact.rows().map(|row| &row[..k]).collect();
-            let nearest = |row: &&[f64]| Verdict::among(row.iter().copied().enumerate()).label;
-            let labels: Vec<u32> = exact.iter().map(nearest).collect();
-            let inertia = exact.iter().zip(&labels).map(|(row, &own)| row[own as usize]).sum();
-            metric.distances(&data, &Vec::from_iter(0..rows), &centers, &mut all).unwrap();
-            prop_assert!(all.iter().zip(exact.concat()).all(|(&a, b)| close(a, b)), "{metric:?}");
+            let exact: Vec<f64> = exact.rows().flat_map(|row| &row[..k]).copied().collect();
+            let label = |row: &[f64]| Verdict::among(row.iter().copied().enumerate()).label;
+            let labels: Vec<u32> = exact.chunks(k).map(label).collect();
+            let own: Vec<f64> = (3..rows).map(|at| exact[at * k + labels[at] as usize]).collect();
+            let output = &mut found[..own.len()];
+            metric.own_distances(&data, 3..rows, (&centers, &labels), output).unwrap();
+            prop_assert!(close(&found, &own), "{metric:?}");
+            metric.distances(&data, &Vec::from_iter(0..rows), &centers, &mut found).unwrap();
+            prop_assert!(close(&found, &exact), "{metric:?}");
             for (_, level) in available_levels() {
                 let ctx = Context::new(1, None).with_level(level);
-                all.fill(f64::NAN);
-                metric.all_distances(&ctx, &data, &centers, ValuesMut::F64(&mut all)).unwrap();
-                prop_assert!(all.iter().zip(exact.concat()).all(|(&a, b)| close(a, b)), "{metric:?}");
-                let objective = Objective::Distances(metric.clone());
-                let found = Partition::assign(&ctx, &data, centers.clone(), objective).unwrap();
-                prop_assert!(found.labels == labels && close(found.inertia(), inertia), "{metric:?}");
+                found.fill(f64::NAN);
+                metric.all_distances(&ctx, &data, &centers, ValuesMut::F64(&mut found)).unwrap();
+                prop_assert!(close(&found, &exact), "{metric:?}");
+                prop_assert_eq!(&nearest(&*metric, &ctx, &data, &centers).unwrap().0, &labels);
             }
         }
     }

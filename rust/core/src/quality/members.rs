@@ -46,12 +46,8 @@ pub fn draw_members(
             let scored = (rate * weight).min(1.0);
             let drawn = (per_cluster * weight / sizes[cluster as usize]).min(1.0).max(scored);
             let score_weight = if uniform < scored { weight / scored } else { 0.0 };
-            (uniform < drawn).then_some(Member {
-                row,
-                cluster,
-                weight: weight / drawn,
-                score_weight,
-            })
+            let member = Member { row, cluster, weight: weight / drawn, score_weight };
+            (uniform < drawn).then_some(member)
         };
         rows.filter(|&row| data.weight(row) > 0.0).filter_map(draw).collect::<Vec<_>>()
     })?;

@@ -3,7 +3,7 @@
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
 use super::members::{MIN_PER_CLUSTER, Member, draw_members};
-use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances};
+use crate::metric::pairwise::{BLOCK_ROWS, LANES, Lanes, PairwiseDistances};
 use crate::{Context, Data, Metric, Result, Rng};
 
 /// Tiles of rows that are scored together, and so share one reading of the others.
@@ -38,7 +38,7 @@ pub fn silhouette(
     let scored: Vec<u32> =
         (0..).zip(&members).filter(|(_, m)| m.score_weight > 0.0).map(|(at, _)| at).collect();
     let cost = scored.len() * members.len() / LANES * fastest.line_cost;
-    let batch = LANES * fastest.block_tiles().max(MIN_TILES_PER_TASK);
+    let batch = LANES * fastest.min_tiles().max(MIN_TILES_PER_TASK);
     let parts = ctx.map(scored.chunks(batch).enumerate(), cost, |(nth, scored)| {
         ctx.report(nth * batch, members.len())?;
         let mut means = grouped.means(ctx, fastest, scored)?;
@@ -61,12 +61,8 @@ pub fn silhouette(
 fn typical_distance(data: &Data, metric: &dyn Metric, members: &[Member]) -> Result<f64> {
     let rows: Vec<_> = members.iter().step_by(members.len().div_ceil(8)).map(|m| m.row).collect();
     let mut distances = vec![0.0; rows.len() * rows.len()];
-    metric.distances(
-        data,
-        &rows,
-        &metric.centers_at(data, rows.iter().copied()),
-        &mut distances,
-    )?;
+    let centers = metric.centers_at(data, rows.iter().copied());
+    metric.distances(data, &rows, &centers, &mut distances)?;
     distances.retain(|&distance| distance > 0.0);
     distances.sort_by(f64::total_cmp);
     Ok(distances.get(distances.len() / 2).copied().unwrap_or(1.0))
@@ -104,8 +100,8 @@ impl<'a> ClusterMembers<'a> {
         let tiles: Vec<_> =
             scored.chunks(LANES).map(|at| distances.tile(at.iter().copied())).collect();
         let mut means = vec![(f64::NAN, f64::INFINITY); scored.len()];
-        let (rows, step) = (distances.block_rows(tiles.len()), distances.block_tiles());
-        let (mut lines, mut sums) = (vec![Lanes::default(); rows * step], Vec::new());
+        let (rows, level) = (distances.block_rows(tiles.len()), distances.level());
+        let (mut buffer, mut sums) = ([Lanes::default(); BLOCK_ROWS], Vec::new());
         for (positions, weight) in &self.clusters {
             sums.clear();
             sums.resize(tiles.len(), [0.0; LANES]);
@@ -113,14 +109,11 @@ impl<'a> ClusterMembers<'a> {
                 if nth % 64 == 63 {
                     ctx.check()?;
                 }
-                let shares = &self.shares[block[0] as usize..][..block.len()];
-                for (tiles, sums) in tiles.chunks(step).zip(sums.chunks_mut(step)) {
-                    distances.measure(block, tiles.iter().zip(lines.chunks_mut(rows)))?;
-                    for (nth, sums) in sums.iter_mut().enumerate() {
-                        let lines = &lines[nth * rows..];
-                        dispatch!(distances.level(), simd => add_weighted(simd, lines, shares, sums));
-                    }
-                }
+                let tiles = tiles.iter().enumerate();
+                distances.for_each_tile(block, tiles, &mut buffer, |tile, first, lines| {
+                    let shares = &self.shares[block[first] as usize..];
+                    dispatch!(level, simd => add_weighted(simd, lines, shares, &mut sums[tile]));
+                })?;
             }
             let label = self.members[positions[0] as usize].cluster;
             for ((&at, &mean), (own, other)) in
@@ -200,7 +193,7 @@ mod tests {
                 for (_, level) in simd::available_levels() {
                     let ctx = Context::new(1, None).with_level(level);
                     let found = silhouette(&ctx, &data, (&labels, k), &*metric, rows, rng).unwrap();
-                    prop_assert!((found - expected).abs() < 1e-5, "{metric:?}: {found}, {expected}");
+                    prop_assert!((found - expected).abs() < 1e-5, "{metric:?} gave {found}");
                 }
             }
         }

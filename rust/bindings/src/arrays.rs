@@ -9,7 +9,7 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use qframe_core::data::checks::LARGEST;
+use qframe_core::data::checks::MAX_VALUE;
 use qframe_core::{Data, Matrix, Values};
 
 pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
@@ -83,7 +83,7 @@ pub fn to_matrix(array: &PyReadonlyArray2<f64>, dims: usize) -> PyResult<Matrix>
         return Err(PyValueError::new_err(message));
     }
     // Rounding can put a mean slightly past the largest row.
-    if let Some(at) = values.iter().position(|v| v.is_nan() || v.abs() > 2.0 * LARGEST) {
+    if let Some(at) = values.iter().position(|v| v.is_nan() || v.abs() > 2.0 * MAX_VALUE) {
         let (value, row, column) = (values[at], at / dims, at % dims);
         return Err(PyValueError::new_err(format!(
             "centre {row} holds {value:e} in column {column}; centres must be finite and within the range of -1e140 to 1e140"

@@ -7,7 +7,7 @@ use numpy::{Element, PyArray2, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qframe_core::metric::CenterDistances;
-use qframe_core::nearest::{Codebook, nearest_unchecked};
+use qframe_core::nearest::{QuantizedCenters, nearest_unchecked};
 use qframe_core::{Context, Data, Matrix, Metric, Output, Result};
 
 use crate::arrays::{Rows, Vector, from_labels, to_matrix};
@@ -18,7 +18,7 @@ use crate::detach::{detached, to_python};
 struct Centers {
     centers: Matrix,
     metric: Metric,
-    codebook: OnceLock<Codebook>,
+    codebook: OnceLock<QuantizedCenters>,
 }
 
 #[pymethods]
@@ -40,7 +40,7 @@ impl Centers {
     ) -> PyResult<Vector<'py, i32>> {
         let labels = self.with_data(values, n_threads, |ctx, data| {
             let by_codes = matches!(self.metric, Metric::Euclidean | Metric::Cosine)
-                && Codebook::suits(data, &self.centers);
+                && QuantizedCenters::suits(data, &self.centers);
             if self.metric == Metric::Euclidean && !by_codes {
                 return nearest_unchecked(ctx, data, &self.centers);
             }
@@ -49,7 +49,7 @@ impl Centers {
                     return Ok(ruler.nearest(ctx)?.0);
                 }
                 let codebook =
-                    self.codebook.get_or_init(|| Codebook::new(ctx.level(), &self.centers));
+                    self.codebook.get_or_init(|| QuantizedCenters::new(ctx.level(), &self.centers));
                 Ok(codebook.nearest(ctx.level(), data, &self.centers))
             })
         })?;

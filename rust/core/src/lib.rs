@@ -22,8 +22,8 @@ mod testing;
 
 pub use data::sampling::Rng;
 pub use data::{Data, Values};
-pub use math::Matrix;
-pub use metric::{Metric, Output};
+pub use math::{Matrix, Output};
+pub use metric::Metric;
 pub use partition::Partition;
 pub use runtime::context::Context;
 pub use runtime::effort::Effort;

@@ -7,34 +7,36 @@ use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Error, Result, Values};
 
 /// Squared distances between values in this range, and their sums, fit an `f64`.
-pub const LARGEST: f64 = 1e140;
+pub const MAX_VALUE: f64 = 1e140;
 
 /// Fails on the first value that is not finite, or too large to square.
 pub fn check_values(ctx: &Context, data: &Data) -> Result<()> {
-    let faults = ctx.map_rows(data.len(), 1 + data.row_cost() / 3, |mut rows| {
+    let errors = ctx.map_rows(data.len(), 1 + data.row_cost() / 3, |mut rows| {
         let span = data.span(rows.clone());
-        let sound = vectorized(
+        let valid = vectorized(
             #[inline(always)]
             || match data.values() {
                 Values::F32(all) => all[span].iter().fold(true, |ok, v| ok & v.is_finite()),
-                Values::F64(all) => all[span].iter().fold(true, |ok, v| ok & (v.abs() <= LARGEST)),
+                Values::F64(all) => {
+                    all[span].iter().fold(true, |ok, v| ok & (v.abs() <= MAX_VALUE))
+                }
             },
         );
-        if sound { Ok(()) } else { rows.try_for_each(|row| check_row(data, row)) }
+        if valid { Ok(()) } else { rows.try_for_each(|row| check_row(data, row)) }
     })?;
-    faults.into_iter().collect()
+    errors.into_iter().collect()
 }
 
 pub(crate) fn check_row(data: &Data, row: usize) -> Result<()> {
-    let mut fault = None;
+    let mut error = None;
     data.for_each_entry(row, |column, value| {
         if !value.is_finite() {
-            fault.get_or_insert(Error::NotFinite { row, column, value });
-        } else if value.abs() > LARGEST {
-            fault.get_or_insert(Error::TooLarge { row, column, value });
+            error.get_or_insert(Error::NotFinite { row, column, value });
+        } else if value.abs() > MAX_VALUE {
+            error.get_or_insert(Error::TooLarge { row, column, value });
         }
     });
-    fault.map_or(Ok(()), Err)
+    error.map_or(Ok(()), Err)
 }
 
 /// One over the length of each row, for [`Data::with_unit_rows`].
@@ -51,16 +53,16 @@ pub fn inverse_norms(ctx: &Context, data: &Data) -> Result<Vec<f64>> {
     zeros.into_iter().flatten().next().map_or(Ok(inverses), |row| Err(Error::ZeroRow(row)))
 }
 
-/// The first `enough` rows that differ from all rows before them, or all such rows if fewer.
+/// The first `count` rows that differ from all rows before them, or all such rows if fewer.
 ///
 /// Fails if rows differ, but all by so little that their squared distances would vanish.
-pub fn distinct_rows(ctx: &Context, data: &Data, enough: usize) -> Result<Vec<usize>> {
-    let wanted = enough.max(2);
+pub fn distinct_rows(ctx: &Context, data: &Data, count: usize) -> Result<Vec<usize>> {
+    let wanted = count.max(2);
     let distinct = |rows: &mut dyn Iterator<Item = usize>| {
         let mut seen = HashSet::new();
         rows.filter(|&row| seen.insert(fingerprint(data, row))).take(wanted).collect::<Vec<_>>()
     };
-    // Nearly always the first few rows settle it.
+    // The first few rows nearly always suffice.
     let mut rows = distinct(&mut (0..data.len().min(4 * wanted)));
     if rows.len() < wanted {
         let cost = 10 * data.row_cost();
@@ -68,18 +70,18 @@ pub fn distinct_rows(ctx: &Context, data: &Data, enough: usize) -> Result<Vec<us
         rows = distinct(&mut parts.into_iter().flatten());
     }
     let first = data.gather([0]);
-    let apart = |row: usize| data.squared_distance(row, first.row(0)) >= MIN_NORM * MIN_NORM;
+    let differs = |row: usize| data.squared_distance(row, first.row(0)) >= MIN_NORM * MIN_NORM;
     if rows.len() > 1
-        && !apart(rows[1])
-        && !ctx.map_rows(data.len(), data.row_cost(), |mut rows| rows.any(apart))?.contains(&true)
+        && !differs(rows[1])
+        && !ctx.map_rows(data.len(), data.row_cost(), |mut rows| rows.any(differs))?.contains(&true)
     {
         return Err(Error::TooSmall);
     }
-    rows.truncate(enough);
+    rows.truncate(count);
     Ok(rows)
 }
 
-/// A hash wide enough to stand for the row. Directions are rounded first, because normalizing a
+/// A hash wide enough to ignore collisions. Directions are rounded first, because normalizing a
 /// row and its multiple need not give the same last bits.
 fn fingerprint(data: &Data, row: usize) -> u128 {
     let mut hash = 0u128;

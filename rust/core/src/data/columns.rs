@@ -5,17 +5,12 @@ use crate::runtime::context::chunk_rows;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Result};
 
-/// The least and the greatest value in each column of dense rows. NaN is passed over.
+/// The minimum and maximum of each column of dense rows. NaN is ignored.
 pub fn extremes(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
     let none = || (vec![f64::INFINITY; data.dims()], vec![f64::NEG_INFINITY; data.dims()]);
-    let widen = |(least, most): &mut (Vec<f64>, Vec<f64>), low: &[f64], high: &[f64]| {
-        least
-            .iter_mut()
-            .zip(low)
-            .for_each(|(held, &new)| *held = if new < *held { new } else { *held });
-        most.iter_mut()
-            .zip(high)
-            .for_each(|(held, &new)| *held = if new > *held { new } else { *held });
+    let widen = |(min, max): &mut (Vec<f64>, Vec<f64>), low: &[f64], high: &[f64]| {
+        min.iter_mut().zip(low).for_each(|(old, &new)| *old = if new < *old { new } else { *old });
+        max.iter_mut().zip(high).for_each(|(old, &new)| *old = if new > *old { new } else { *old });
     };
     let parts = ctx.map_rows(data.len(), 2 * data.row_cost(), |rows| {
         let (mut found, mut values) = (none(), vec![0.0; data.dims()]);

@@ -1,7 +1,7 @@
 //! Measures a column without its extreme values: a few that lie far from all the rest.
 //!
 //! Values are counted into log-spaced bins around a pivot among the inliers. Any gap wide enough to
-//! count falls between two bins, so neither the pivot nor the split of the rows affects the outcome.
+//! count falls between two bins, so the outcome depends on neither the pivot nor the chunks.
 
 use crate::math::Moments;
 use crate::{Context, Data, Result};

@@ -1,7 +1,7 @@
 //! A borrowed view of the rows to cluster.
 //!
 //! The float width is a run-time tag, not a type parameter, so every algorithm is written and
-//! compiled once. Only the kernels look behind it.
+//! compiled once. Only the kernels match on it.
 
 use std::ops::Range;
 
@@ -99,7 +99,7 @@ impl<'a> Data<'a> {
         Self { weights, ..self }
     }
 
-    /// Reads each row times its entry of [`crate::data::checks::inverse_norms`], which puts it on the
+    /// Reads each row times its entry of [`super::checks::inverse_norms`], which puts it on the
     /// unit sphere without a copy. This is all that the cosine metric needs.
     pub fn with_unit_rows(self, inverse_norms: &'a [f64]) -> Self {
         assert_eq!(inverse_norms.len(), self.rows);
@@ -119,8 +119,8 @@ impl<'a> Data<'a> {
     /// The bytes that an algorithm may spend on going faster: 1.9 times the data or 64 a row,
     /// whichever is more, within 64 MiB and 1 GiB. Data on disk allows 64 MiB.
     pub fn memory_budget(&self) -> usize {
-        let most = if self.on_disk { 64 << 20 } else { 1 << 30 };
-        (self.bytes() / 10 * 19).max(64 * self.rows).clamp(64 << 20, most)
+        let max = if self.on_disk { 64 << 20 } else { 1 << 30 };
+        (self.bytes() / 10 * 19).max(64 * self.rows).clamp(64 << 20, max)
     }
 
     pub fn is_spherical(&self) -> bool {
@@ -196,7 +196,7 @@ impl<'a> Data<'a> {
         })
     }
 
-    /// Past its first lines, the hardware goes on through a row by itself.
+    /// Only the first cache lines: the hardware prefetcher follows the rest of the row.
     #[inline(always)]
     fn prefetch_row(&self, row: usize) {
         with_values!(self.values, all => {
@@ -239,7 +239,7 @@ impl<'a> Data<'a> {
     #[inline(always)]
     pub fn squared_distance(&self, row: usize, point: &[f64]) -> f64 {
         if self.is_sparse() {
-            return self.expanded_squared_distance(row, point);
+            return self.dense_squared_distance(row, point);
         }
         let scale = self.row_scale(row);
         with_values!(self.values, all => {
@@ -255,12 +255,12 @@ impl<'a> Data<'a> {
         }
         let mut square = norm;
         self.for_each_entry(row, |column, value| square += value * (value - 2.0 * point[column]));
-        // Too much has cancelled when the row is very near the point.
-        if square >= 1e-5 * norm { square } else { self.expanded_squared_distance(row, point) }
+        // Cancellation ruins this sum when the row is very near the point.
+        if square >= 1e-5 * norm { square } else { self.dense_squared_distance(row, point) }
     }
 
     #[cold]
-    fn expanded_squared_distance(&self, row: usize, point: &[f64]) -> f64 {
+    fn dense_squared_distance(&self, row: usize, point: &[f64]) -> f64 {
         math::squared_distance(self.gather([row]).values(), point)
     }
 
@@ -287,8 +287,8 @@ impl Matrix {
     }
 }
 
-/// Makes `center` fit for `data`: of unit length, if that is spherical. Opposite directions can
-/// cancel, and then `fallback` is as good a centre as any.
+/// Scales `center` to unit length if `data` is spherical. Opposite directions can cancel, and then
+/// `fallback` is as good a centre as any.
 pub fn fit_center(data: &Data, center: &mut [f64], fallback: &[f64]) {
     if data.is_spherical() && !math::normalize(center) {
         center.copy_from_slice(fallback);

@@ -5,15 +5,13 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::Normalization;
-use super::tile::{BLOCK, FEW_DIMS, Tile};
+use super::normalization::{MAX_SQUARED_NORM, Normalization};
+use super::tile::{BLOCK, MAX_DIRECT_DIMS, Tile};
 use crate::runtime::simd::{TILE_ROWS, vectorized};
 use crate::{Data, Matrix};
 
 const ROUNDOFF: f32 = f32::EPSILON / 2.0;
-/// Squared lengths from here on could overflow, so nothing is concluded about such points.
-pub(super) const TOO_FAR: f32 = 1e30;
-/// Unused slots hold a point that is farther than any trusted centre from any trusted row.
+/// Unused slots hold a point that is farther from every row in range than any centre in range.
 const PADDING: f32 = 1e17;
 
 /// A computed square `s` for a row of squared length `n` is within `absolute * n + relative * s`
@@ -41,33 +39,33 @@ impl Rounding {
 
     /// For points that were each moved by up to `share` of their length. That changes `D` by
     /// `share * (2|x| + D)`, and so its square by about `share * (2|x|^2 + 4D^2)`.
-    pub(super) fn displaced(share: f32, trusted: bool) -> Self {
-        Self { absolute: if trusted { 2.1 * share } else { f32::INFINITY }, relative: 4.2 * share }
+    pub(super) fn displaced(share: f32, in_range: bool) -> Self {
+        Self { absolute: if in_range { 2.1 * share } else { f32::INFINITY }, relative: 4.2 * share }
     }
 
-    /// The part of the error that depends on the row alone; infinite when nothing is known.
+    /// The part of the error that depends on the row alone; infinite if it is out of range.
     #[inline(always)]
     pub(super) fn slacks<S: Simd>(self, simd: S, norms: S::f32s) -> S::f32s {
         let known = (norms + 1e-18) * self.absolute;
-        norms.simd_lt(TOO_FAR).select(known, S::f32s::splat(simd, f32::INFINITY))
+        norms.simd_lt(MAX_SQUARED_NORM).select(known, S::f32s::splat(simd, f32::INFINITY))
     }
 
-    /// A distance that the true one is not below.
+    /// A lower bound on the true distance.
     #[inline(always)]
     pub(super) fn below<S: Simd, V: SimdFloat<S, Element = f32>>(self, square: V, slack: V) -> V {
-        let least = square * (1.0 - self.relative) - slack;
-        least.simd_gt(0.0).select(least, V::splat(square.token(), 0.0)).sqrt()
+        let min = square * (1.0 - self.relative) - slack;
+        min.simd_gt(0.0).select(min, V::splat(square.token(), 0.0)).sqrt()
     }
 
-    /// A distance that the true one is not above.
+    /// An upper bound on the true distance.
     #[inline(always)]
     pub(super) fn above<S: Simd, V: SimdFloat<S, Element = f32>>(self, square: V, slack: V) -> V {
-        let most = (square.abs() * (1.0 + 2.0 * self.relative) + slack * 1.5).sqrt();
-        most.simd_ge(0.0).select(most, V::splat(square.token(), f32::INFINITY))
+        let max = (square.abs() * (1.0 + 2.0 * self.relative) + slack * 1.5).sqrt();
+        max.simd_ge(0.0).select(max, V::splat(square.token(), f32::INFINITY))
     }
 }
 
-/// Centres packed for screening, in groups of consecutive slots.
+/// Centres packed for `f32` distances, in groups of consecutive slots.
 pub struct BoundedDistances<'a> {
     level: Level,
     normalization: &'a Normalization,
@@ -78,10 +76,10 @@ pub struct BoundedDistances<'a> {
     rounding: Rounding,
 }
 
-/// What [`BoundedDistances::scan`] found, by position in its list of rows. Lengths are in frame units.
+/// The result of [`BoundedDistances::scan`] for each of its rows, in normalized units.
 #[derive(Default)]
 pub struct Scan {
-    /// The slot of the centre that looks nearest.
+    /// The slot of the centre that is nearest in `f32`.
     pub slot: Vec<u32>,
     /// An upper bound on the distance to that centre.
     pub upper: Vec<f32>,
@@ -96,10 +94,10 @@ pub struct Scan {
 impl Scan {
     /// The positions among the first `rows` where rounding leaves the nearest centre in doubt.
     #[inline(always)]
-    pub fn close_calls(&self, rows: usize) -> Vec<usize> {
+    pub fn ambiguous_rows(&self, rows: usize) -> Vec<usize> {
         let doubts =
             || self.rest[..rows].iter().zip(&self.upper).map(|(rest, upper)| rest <= upper);
-        // There are seldom any, and this first look vectorizes.
+        // There are seldom any, and this test vectorizes.
         if !doubts().fold(false, |any, doubt| any | doubt) {
             return Vec::new();
         }
@@ -107,7 +105,7 @@ impl Scan {
     }
 
     /// The groups that may hold the nearest centre of the row at `at`.
-    pub fn open_groups(&self, at: usize, groups: usize) -> impl Iterator<Item = usize> {
+    pub fn candidate_groups(&self, at: usize, groups: usize) -> impl Iterator<Item = usize> {
         (0..groups).filter(move |&group| self.lower(group)[at] <= self.upper[at])
     }
 
@@ -118,18 +116,19 @@ impl Scan {
     }
 }
 
-/// What [`BoundedDistances::squares`] found, by position in its list of rows, padded to whole tiles.
+/// Approximate squared distances from some rows to every centre, padded to whole tiles.
 #[derive(Default)]
 pub struct Squares {
     values: Vec<f32>,
-    /// Each square `s` is within `slack + relative * s` of the truth, in frame units. Where the
-    /// slack is infinite, the squares mean nothing.
+    /// Each square `s` is within `slack + relative * s` of the truth, in normalized units. Where
+    /// the slack is infinite, the squares mean nothing.
     pub slack: Vec<f32>,
 }
 
-pub struct Leaders {
+/// Each row's two least squares, and the slot of the least.
+pub struct TopTwo {
     pub slot: Vec<u32>,
-    pub least: Vec<f32>,
+    pub min: Vec<f32>,
     pub second: Vec<f32>,
 }
 
@@ -144,26 +143,26 @@ impl Squares {
         &mut self.values[slot * self.slack.len()..][..self.slack.len()]
     }
 
-    /// The least and second least square of each row among the first `slots` centres.
-    pub fn leaders(&self, slots: usize) -> Leaders {
+    /// Looks at the first `slots` centres.
+    pub fn top_two(&self, slots: usize) -> TopTwo {
         let (far, slot) = (vec![f32::MAX; self.slack.len()], vec![0; self.slack.len()]);
-        let mut leaders = Leaders { least: far.clone(), second: far, slot };
+        let mut top_two = TopTwo { min: far.clone(), second: far, slot };
         vectorized(
             #[inline(always)]
             || {
                 for center in 0..slots {
                     let rows =
-                        leaders.least.iter_mut().zip(&mut leaders.second).zip(&mut leaders.slot);
-                    for (((least, second), slot), &square) in rows.zip(self.to(center)) {
-                        let better = square < *least;
-                        *second = second.min(if better { *least } else { square });
-                        (*least, *slot) =
-                            if better { (square, center as u32) } else { (*least, *slot) };
+                        top_two.min.iter_mut().zip(&mut top_two.second).zip(&mut top_two.slot);
+                    for (((min, second), slot), &square) in rows.zip(self.to(center)) {
+                        let better = square < *min;
+                        *second = second.min(if better { *min } else { square });
+                        (*min, *slot) =
+                            if better { (square, center as u32) } else { (*min, *slot) };
                     }
                 }
             },
         );
-        leaders
+        top_two
     }
 
     /// The squared distances from the row at `at`, slot by slot.
@@ -197,11 +196,11 @@ impl<'a> BoundedDistances<'a> {
         group_size: usize,
     ) -> Self {
         let dims = centers.dims();
-        let few = dims <= FEW_DIMS;
+        let direct = dims <= MAX_DIRECT_DIMS;
         let slots = centers.len().next_multiple_of(BLOCK);
-        let block_len = dims + usize::from(!few);
+        let block_len = dims + usize::from(!direct);
         let mut blocks = vec![[0.0; BLOCK]; slots / BLOCK * block_len];
-        let mut rounding = if few { Rounding::direct(dims) } else { Rounding::expanded(dims) };
+        let mut rounding = if direct { Rounding::direct(dims) } else { Rounding::expanded(dims) };
         let mut point = vec![0.0; dims];
         for slot in 0..slots {
             let length = if let Some(center) = order.next() {
@@ -212,7 +211,7 @@ impl<'a> BoundedDistances<'a> {
                 );
                 let length = crate::math::squared_distance(center, normalization.origin());
                 let length = (length * normalization.scale() * normalization.scale()) as f32;
-                if length >= TOO_FAR || length.is_nan() {
+                if length >= MAX_SQUARED_NORM || length.is_nan() {
                     rounding.absolute = f32::INFINITY;
                 }
                 length
@@ -223,8 +222,8 @@ impl<'a> BoundedDistances<'a> {
             };
             let block = &mut blocks[slot / BLOCK * block_len..][..block_len];
             block[0][slot % BLOCK] = length;
-            for (packed, &coordinate) in block[usize::from(!few)..].iter_mut().zip(&point) {
-                packed[slot % BLOCK] = if few { coordinate } else { -2.0 * coordinate };
+            for (packed, &coordinate) in block[usize::from(!direct)..].iter_mut().zip(&point) {
+                packed[slot % BLOCK] = if direct { coordinate } else { -2.0 * coordinate };
             }
         }
         let group_size = group_size.next_multiple_of(BLOCK);
@@ -268,7 +267,7 @@ impl<'a> BoundedDistances<'a> {
         }
         grow(&mut output.lower, stride * groups.len());
         let rows = (data, base, offsets);
-        dispatch!(self.level, simd => match self.dims <= FEW_DIMS {
+        dispatch!(self.level, simd => match self.dims <= MAX_DIRECT_DIMS {
             true => scan::<_, true>(simd, self, rows, groups, output),
             false => scan::<_, false>(simd, self, rows, groups, output),
         })
@@ -278,7 +277,7 @@ impl<'a> BoundedDistances<'a> {
     pub fn squares(&self, data: &Data, base: usize, offsets: &[u32], output: &mut Squares) {
         output.reset(offsets.len(), self.slots);
         let rows = (data, base, offsets);
-        dispatch!(self.level, simd => match self.dims <= FEW_DIMS {
+        dispatch!(self.level, simd => match self.dims <= MAX_DIRECT_DIMS {
             true => squares::<_, true>(simd, self, rows, output),
             false => squares::<_, false>(simd, self, rows, output),
         })
@@ -286,11 +285,11 @@ impl<'a> BoundedDistances<'a> {
 
     /// The packed blocks that hold `slots`.
     #[inline(always)]
-    fn blocks<const FEW: bool>(
+    fn blocks<const DIRECT: bool>(
         &self,
         slots: Range<usize>,
     ) -> impl Iterator<Item = &[[f32; BLOCK]]> {
-        let len = self.dims + usize::from(!FEW);
+        let len = self.dims + usize::from(!DIRECT);
         let blocks = slots.start / BLOCK..slots.end.min(self.slots) / BLOCK;
         blocks.map(move |block| &self.blocks[block * len..][..len])
     }
@@ -302,7 +301,7 @@ fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
     }
 }
 
-type Rows<'a> = (&'a Data<'a>, usize, &'a [u32]);
+type RowList<'a> = (&'a Data<'a>, usize, &'a [u32]);
 
 /// Tagged squares are compared as integers. A tagged zero is a subnormal float, so a float minimum
 /// would drop its tag in a process that flushes subnormals. Only the order among negative squares
@@ -313,32 +312,32 @@ fn ordinal<S: Simd>(tagged: S::f32s) -> S::i32s {
 }
 
 #[simd]
-fn scan<S: Simd, const FEW: bool>(
+fn scan<S: Simd, const DIRECT: bool>(
     simd: S,
-    screen: &BoundedDistances,
-    rows: Rows,
+    kernel: &BoundedDistances,
+    rows: RowList,
     groups: Range<usize>,
     output: &mut Scan,
 ) {
     let (data, base, offsets) = rows;
-    let (width, rounding) = (S::f32s::LEN, screen.rounding);
-    let slot_bits = screen.group_size.next_power_of_two() as u32 - 1;
+    let (width, rounding) = (S::f32s::LEN, kernel.rounding);
+    let slot_bits = kernel.group_size.next_power_of_two() as u32 - 1;
     let value_bits = S::u32s::splat(simd, !slot_bits);
     let far = [S::f32s::splat(simd, f32::MAX); 2];
-    let mut tile = Tile::<S, FEW>::new(simd, screen.dims);
+    let mut tile = Tile::<S, DIRECT>::new(simd, kernel.dims);
     for index in 0..offsets.len().div_ceil(2 * width) {
-        tile.load(data, screen.normalization, base, &offsets[2 * index * width..]);
+        tile.load(data, kernel.normalization, base, &offsets[2 * index * width..]);
         let slack = [rounding.slacks(simd, tile.norms[0]), rounding.slacks(simd, tile.norms[1])];
         let (mut top, mut next, mut rest) = (far, far, far);
-        let mut top_start = [S::u32s::splat(simd, (groups.start * screen.group_size) as u32); 2];
+        let mut top_start = [S::u32s::splat(simd, (groups.start * kernel.group_size) as u32); 2];
         for (nth, group) in groups.clone().enumerate() {
-            let start = group * screen.group_size;
+            let start = group * kernel.group_size;
             let (mut best, mut second) = (far, far);
             let mut slot = 0;
-            for block in screen.blocks::<FEW>(start..start + screen.group_size) {
+            for block in kernel.blocks::<DIRECT>(start..start + kernel.group_size) {
                 for squares in tile.squares(block) {
                     for half in 0..2 {
-                        // The slot rides in the low bits, so a minimum carries it along.
+                        // With the slot in the low bits, the minimum also gives its position.
                         let tagged =
                             S::f32s::from_bits(squares[half].to_bits() & value_bits | slot);
                         second[half] = second[half].min(best[half].max(tagged));
@@ -361,7 +360,7 @@ fn scan<S: Simd, const FEW: bool>(
         }
         for half in 0..2 {
             let lanes = (2 * index + half) * width..(2 * index + half + 1) * width;
-            // Where nothing is known the tag is rubbish, and must not name a slot that is unused.
+            // Out of range the tag is meaningless, and must not name an unused slot.
             let tag = top[half].to_bits() & slot_bits;
             let tag = slack[half].simd_lt(f32::MAX).select(tag, S::u32s::splat(simd, 0));
             (top_start[half] + tag).store_slice(&mut output.slot[lanes.clone()]);
@@ -376,23 +375,23 @@ fn scan<S: Simd, const FEW: bool>(
 }
 
 #[simd]
-fn squares<S: Simd, const FEW: bool>(
+fn squares<S: Simd, const DIRECT: bool>(
     simd: S,
-    screen: &BoundedDistances,
-    rows: Rows,
+    kernel: &BoundedDistances,
+    rows: RowList,
     output: &mut Squares,
 ) {
     let (data, base, offsets) = rows;
     let (width, stride) = (S::f32s::LEN, output.slack.len());
-    let mut tile = Tile::<S, FEW>::new(simd, screen.dims);
+    let mut tile = Tile::<S, DIRECT>::new(simd, kernel.dims);
     for index in 0..offsets.len().div_ceil(2 * width) {
-        tile.load(data, screen.normalization, base, &offsets[2 * index * width..]);
+        tile.load(data, kernel.normalization, base, &offsets[2 * index * width..]);
         let mut at = 2 * index * width;
         for half in 0..2 {
-            let slack = screen.rounding.slacks(simd, tile.norms[half]);
+            let slack = kernel.rounding.slacks(simd, tile.norms[half]);
             slack.store_slice(&mut output.slack[at + half * width..][..width]);
         }
-        for block in screen.blocks::<FEW>(0..screen.slots) {
+        for block in kernel.blocks::<DIRECT>(0..kernel.slots) {
             for squares in tile.squares(block) {
                 let (low, high) = output.values[at..at + 2 * width].split_at_mut(width);
                 squares[0].store_slice(low);

@@ -99,15 +99,17 @@ fn look_up_in_registers<S: Simd>(
 }
 
 /// How far a centre moved, rounded up, and how far the nearest other one now is, rounded down.
-/// Each gets half of the bits, so that one [`look_up`] brings both.
+/// Each gets half of the bits, so that one [`look_up`] brings both. The packed value can be
+/// subnormal, so it is only ever copied.
 pub fn motion(drift: f32, gap: f32) -> f32 {
     f32::from_bits((drift.to_bits() + 0xffff) & 0xffff_0000 | gap.to_bits() >> 16)
 }
 
 /// Loosens bounds after the centres moved, and selects the rows whose label is now in doubt.
 ///
-/// `motions` holds the [`motion`] of each row's centre. `upper` is padded to whole tiles with NaN, and `lower` holds one such column for
-/// each entry of `group_drift`. Returns the number of doubtful pairs of a row and a group.
+/// `motions` holds the [`motion`] of each row's centre. `upper` is padded to whole tiles with NaN,
+/// and `lower` holds one such column for each entry of `group_drift`. Returns the number of
+/// doubtful pairs of a row and a group.
 pub fn loosen(
     level: Level,
     (upper, lower): (&mut [f32], &mut [f32]),
@@ -134,16 +136,16 @@ fn loosen_with<S: Simd>(
     for (index, (upper, motion)) in lanes.enumerate() {
         let bits = S::f32s::from_slice(simd, motion).to_bits();
         let (drift, gap) = (S::f32s::from_bits(bits & 0xffff_0000), S::f32s::from_bits(bits << 16));
-        let most = (S::f32s::from_slice(simd, upper) + drift) * GROW;
-        most.store_slice(upper);
+        let max_own = (S::f32s::from_slice(simd, upper) + drift) * GROW;
+        max_own.store_slice(upper);
         // A row that is this near to its own centre is at least this far from any other.
-        let floor = gap - most;
+        let floor = gap - max_own;
         let mut any = S::mask32s::splat(simd, false);
         for (group, &drift) in group_drift.iter().enumerate() {
             let lower = &mut lower[group * stride + index * width..][..width];
-            let least = (S::f32s::from_slice(simd, lower) - drift).max(floor) * SHRINK;
-            least.store_slice(lower);
-            let overlaps = least.simd_le(most);
+            let min_other = (S::f32s::from_slice(simd, lower) - drift).max(floor) * SHRINK;
+            min_other.store_slice(lower);
+            let overlaps = min_other.simd_le(max_own);
             pairs += overlaps.to_bitmask().count_ones() as usize;
             any |= overlaps;
         }
@@ -170,10 +172,10 @@ fn select_with<S: Simd>(simd: S, left: &[f32], right: &[f32], output: &mut Selec
 /// Lower bounds from the rows of one tile to one centre, in fixed point to halve their memory.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub struct Ticks(pub [u16; TILE_ROWS]);
+pub struct FixedPoint(pub [u16; TILE_ROWS]);
 
-impl Ticks {
-    /// Ticks in a frame unit. Longer bounds saturate, which leaves them valid.
+impl FixedPoint {
+    /// Steps in one normalized unit. Longer bounds saturate, which leaves them valid.
     const PER_UNIT: f32 = 16384.0;
 
     #[inline(always)]
@@ -188,24 +190,24 @@ impl Ticks {
 }
 
 /// Subtracts each centre's drift from its bounds, and returns each row's least bound.
-pub fn loosen_ticks(level: Level, lower: &mut [Ticks], drift: &[u16]) -> Ticks {
+pub fn loosen_fixed(level: Level, lower: &mut [FixedPoint], drift: &[u16]) -> FixedPoint {
     dispatch!(level, simd => {
-        let mut least = u16x32::splat(simd, u16::MAX);
-        for (ticks, &drift) in lower.iter_mut().zip(drift) {
-            let bounds = u16x32::from_slice(simd, &ticks.0).saturating_sub(drift);
-            bounds.store_slice(&mut ticks.0);
-            least = least.min(bounds);
+        let mut min = u16x32::splat(simd, u16::MAX);
+        for (fixed, &drift) in lower.iter_mut().zip(drift) {
+            let bounds = u16x32::from_slice(simd, &fixed.0).saturating_sub(drift);
+            bounds.store_slice(&mut fixed.0);
+            min = min.min(bounds);
         }
-        Ticks(least.to_array())
+        FixedPoint(min.to_array())
     })
 }
 
 /// Lists the centres whose bound is at most `upper` for some of `rows`, each with those rows as a
 /// bit set. Returns the number of such pairs.
-pub fn contenders(
+pub fn candidate_pairs(
     level: Level,
-    lower: &[Ticks],
-    upper: &Ticks,
+    lower: &[FixedPoint],
+    upper: &FixedPoint,
     rows: u32,
     output: &mut Vec<(u32, u32)>,
 ) -> usize {
@@ -213,8 +215,8 @@ pub fn contenders(
     dispatch!(level, simd => {
         let upper = u16x32::from_slice(simd, &upper.0);
         let (mut found, mut pairs) = (0, 0);
-        for (center, ticks) in lower.iter().enumerate() {
-            let hits = u16x32::from_slice(simd, &ticks.0).simd_le(upper).to_bitmask() as u32 & rows;
+        for (center, fixed) in lower.iter().enumerate() {
+            let hits = u16x32::from_slice(simd, &fixed.0).simd_le(upper).to_bitmask() as u32 & rows;
             output[found] = (center as u32, hits);
             found += usize::from(hits != 0);
             pairs += hits.count_ones() as usize;
@@ -224,13 +226,13 @@ pub fn contenders(
     })
 }
 
-/// Sets the bounds of one tile from its `squares`. Returns the centre that looks nearest to each
-/// row, and an upper bound on the distance to it.
-pub fn refill_ticks(
+/// Sets the bounds of one tile from its `squares`. Returns each row's nearest centre by those,
+/// and an upper bound on the distance to it.
+pub fn refill_fixed(
     level: Level,
     squares: &Squares,
     rounding: Rounding,
-    lower: &mut [Ticks],
+    lower: &mut [FixedPoint],
 ) -> ([u32; TILE_ROWS], [f32; TILE_ROWS]) {
     dispatch!(level, simd => refill_with(simd, squares, rounding, lower))
 }
@@ -240,22 +242,22 @@ fn refill_with<S: Simd>(
     simd: S,
     squares: &Squares,
     rounding: Rounding,
-    lower: &mut [Ticks],
+    lower: &mut [FixedPoint],
 ) -> ([u32; TILE_ROWS], [f32; TILE_ROWS]) {
     let mut best = [f32x16::splat(simd, f32::MAX); 2];
     let mut label = [u32x16::splat(simd, 0); 2];
     let slack = [0, 16].map(|at| f32x16::from_slice(simd, &squares.slack[at..at + 16]));
-    for (center, ticks) in lower.iter_mut().enumerate() {
+    for (center, fixed) in lower.iter_mut().enumerate() {
         let mut whole = [u32x16::splat(simd, 0); 2];
         for half in 0..2 {
             let square = f32x16::from_slice(simd, &squares.to(center)[16 * half..][..16]);
             let better = square.simd_lt(best[half]);
             best[half] = better.select(square, best[half]);
             label[half] = better.select(u32x16::splat(simd, center as u32), label[half]);
-            let scaled = rounding.below(square, slack[half]) * Ticks::PER_UNIT;
+            let scaled = rounding.below(square, slack[half]) * FixedPoint::PER_UNIT;
             whole[half] = scaled.min(f32::from(u16::MAX)).to_int::<i32x16<S>>().bitcast();
         }
-        whole[0].narrow(whole[1]).store_slice(&mut ticks.0);
+        whole[0].narrow(whole[1]).store_slice(&mut fixed.0);
     }
     let (mut labels, mut upper) = ([0; TILE_ROWS], [0.0; TILE_ROWS]);
     for half in 0..2 {

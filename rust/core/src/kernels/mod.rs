@@ -1,8 +1,8 @@
 //! The SIMD layer. Each kernel is written once for every vector width and chosen at run time.
 //!
-//! Distances come in two grades. The `f64` ones in `math` define the answer. The `f32` ones in
-//! `screen` come with an error bound, so they can prove that a centre is not the nearest; the few
-//! rows that they cannot decide are handed to the exact ones.
+//! The `f64` distances in `math` define the answer. The `f32` and 16-bit ones here come with an
+//! error bound, so they can prove that a centre is not the nearest. The few rows that they leave
+//! ambiguous are measured again in `f64`.
 
 mod bounded;
 pub mod bounds;

@@ -1,16 +1,17 @@
-//! The coordinates in which `f32` screening is done: centred on the data and of about unit size.
+//! The coordinates of the `f32` kernels: centred on the data and of about unit size.
 
 use fearless_simd::prelude::*;
 
-use super::bounded::TOO_FAR;
 use crate::data::with_values;
 use crate::math::squared_distance;
 use crate::runtime::simd::{TILE_ROWS, prefetch};
 use crate::{Data, Values};
 
-const SAMPLE: usize = 9;
+/// Larger squared lengths could overflow `f32`. Such points are out of range, and get no bounds.
+pub(super) const MAX_SQUARED_NORM: f32 = 1e30;
+const SAMPLE_ROWS: usize = 9;
 
-/// An origin and a power-of-two scale. A poor frame costs speed, never correctness.
+/// An origin and a power-of-two scale. A poor choice costs speed, never correctness.
 pub struct Normalization {
     dims: usize,
     origin: Vec<f64>,
@@ -20,10 +21,12 @@ pub struct Normalization {
 }
 
 impl Normalization {
-    /// Takes medians of medians of a few rows, so that no outlier drags the frame away from the rest.
+    /// Takes medians of medians of a few rows, so that no outlier drags the origin away.
     pub fn of(data: &Data) -> Self {
-        let sample = data.gather((0..SAMPLE).map(|i| (2 * i + 1) * data.len() / (2 * SAMPLE)));
-        let (dims, rows): (_, [_; SAMPLE]) = (data.dims(), std::array::from_fn(|i| sample.row(i)));
+        let sample =
+            data.gather((0..SAMPLE_ROWS).map(|i| (2 * i + 1) * data.len() / (2 * SAMPLE_ROWS)));
+        let (dims, rows): (_, [_; SAMPLE_ROWS]) =
+            (data.dims(), std::array::from_fn(|i| sample.row(i)));
         let middle = |a: f64, b: f64, c: f64| a.min(b).max(a.max(b).min(c));
         let third = |i: usize, dim: usize| middle(rows[i][dim], rows[i + 3][dim], rows[i + 6][dim]);
         let median = |dim| middle(third(0, dim), third(1, dim), third(2, dim));
@@ -50,18 +53,18 @@ impl Normalization {
         &self.origin
     }
 
-    /// Normalization units per unit of the data.
+    /// Normalized units per unit of the data.
     pub fn scale(&self) -> f64 {
         self.scale
     }
 
-    /// Whether every point that a screen can bound has coordinates smaller than `limit`.
+    /// Whether every point in range has coordinates smaller than `limit`.
     pub fn stays_below(&self, limit: f64) -> bool {
-        let reach = 2.0 * f64::from(TOO_FAR).sqrt() / self.scale;
-        self.origin.iter().all(|coordinate| coordinate.abs() + reach < limit)
+        let radius = 2.0 * f64::from(MAX_SQUARED_NORM).sqrt() / self.scale;
+        self.origin.iter().all(|coordinate| coordinate.abs() + radius < limit)
     }
 
-    /// An upper bound in frame units on the distance whose square is `squared` in the data's.
+    /// An upper bound in normalized units, from a squared distance in the data's.
     #[inline]
     pub fn length_above(&self, squared: f64) -> f32 {
         match squared {
@@ -70,7 +73,7 @@ impl Normalization {
         }
     }
 
-    /// The coordinates of `point` in this frame.
+    /// The normalized coordinates of `point`.
     #[inline(always)]
     pub(super) fn project(&self, point: &[f64], output: &mut [f32]) {
         for ((slot, value), origin) in output.iter_mut().zip(point).zip(&self.origin) {
@@ -78,8 +81,8 @@ impl Normalization {
         }
     }
 
-    /// One vector of a row's coordinates, from `dim` on. Lanes past the end of the row hold rubbish:
-    /// reading on is faster than masking.
+    /// One vector of a row's coordinates, from `dim` on. Lanes past the end of the row hold the
+    /// next row's values: reading on is faster than masking.
     #[inline(always)]
     pub(super) fn load<S: Simd>(&self, simd: S, data: &Data, row: usize, dim: usize) -> S::f32s {
         let start = row * self.dims + dim;
@@ -87,10 +90,10 @@ impl Normalization {
             return S::f32s::from_slice(simd, &self.load_last(data, row, dim)[..S::f32s::LEN]);
         }
         let row_scale = data.row_scales().map(|scales| scales[row]);
-        self.window(simd, dim).read(data.values(), start, row_scale, S::f32s::LEN)
+        self.affine(simd, dim).read(data.values(), start, row_scale, S::f32s::LEN)
     }
 
-    /// Writes a row's coordinates, padded with zeros to whole vectors, and starts fetching the next.
+    /// Writes a row's coordinates, padded with zeros to whole vectors, and prefetches the next.
     #[inline(always)]
     pub(super) fn copy_row<S: Simd>(&self, simd: S, data: &Data, row: usize, output: &mut [f32]) {
         let (start, row_scale) = (row * self.dims, data.row_scales().map(|scales| scales[row]));
@@ -116,16 +119,16 @@ impl Normalization {
         for (nth, part) in output.chunks_exact_mut(width).enumerate() {
             let dim = nth * width;
             with_values!(values, all => prefetch(all.as_ptr().wrapping_add(self.dims + dim)));
-            self.window(simd, dim).read(values, dim, row_scale, width).store_slice(part);
+            self.affine(simd, dim).read(values, dim, row_scale, width).store_slice(part);
         }
     }
 
-    /// The way into this frame for one vector of coordinates, from `dim` on.
+    /// The map for one vector of coordinates, from `dim` on.
     #[inline(always)]
-    pub(super) fn window<S: Simd>(&self, simd: S, dim: usize) -> Window<S> {
+    pub(super) fn affine<S: Simd>(&self, simd: S, dim: usize) -> Affine<S> {
         let (low, high) = self.shift[dim..][..S::f32s::LEN].split_at(S::f64s::LEN);
         let shift = [S::f64s::from_slice(simd, low), S::f64s::from_slice(simd, high)];
-        Window { scale: self.scale, shift, narrow_shift: shift[0].narrow(shift[1]) }
+        Affine { scale: self.scale, shift, narrow_shift: shift[0].narrow(shift[1]) }
     }
 
     /// [`Self::load`] where a whole vector would run past the end of the data.
@@ -141,13 +144,13 @@ impl Normalization {
 }
 
 /// The scale is a power of two, so scaling before the subtraction rounds nothing.
-pub(super) struct Window<S: Simd> {
+pub(super) struct Affine<S: Simd> {
     scale: f64,
     shift: [S::f64s; 2],
     narrow_shift: S::f32s,
 }
 
-impl<S: Simd> Window<S> {
+impl<S: Simd> Affine<S> {
     /// The coordinates of the values from `start` on, of which the first `used` are wanted.
     #[inline(always)]
     pub fn read(

@@ -1,51 +1,51 @@
 //! Long rows as 16-bit integers.
 //!
 //! With hundreds of dimensions the time goes into fetching rows, so halving them pays twice: half
-//! the bytes, and twice the products in an instruction. Dot products of codes are exact, and each
-//! point knows how far its code is from it, so distances still come with safe bounds.
+//! the bytes, and twice the products in an instruction. Integer dot products are exact, and each
+//! row stores its quantization error, so distances still come with safe bounds.
 
 use fearless_simd::{Level, dispatch, f32x4, f32x16, i16x32, i32x4, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::Normalization;
-use super::bounded::{Rounding, Squares, TOO_FAR};
+use super::bounded::{Rounding, Squares};
+use super::normalization::{MAX_SQUARED_NORM, Normalization};
 use super::tile::{BLOCK, transpose};
 use crate::runtime::simd::prefetch;
 use crate::{Data, Matrix};
 
 const LINE: usize = 32;
-/// No code is much longer than this, so no dot product overflows an `i32`.
-const LONGEST: f32 = 46_000.0;
+/// No quantized row is much longer than this, so no dot product overflows an `i32`.
+const MAX_INTEGER_NORM: f32 = 46_000.0;
 
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Line([i16; LINE]);
+struct CacheLine([i16; LINE]);
 
-/// How to read one point's code, in frame units.
+/// How one row was quantized, in normalized units.
 #[derive(Clone, Copy)]
-struct Key {
+struct Quantization {
     step: f32,
-    /// The squared length of the code times `step`.
+    /// The squared length of the integers times `step`.
     norm: f32,
-    /// Above the distance from that to the point. Infinite if the point is out of range.
+    /// An upper bound on the distance from those to the row. Infinite if it is out of range.
     error: f32,
 }
 
 #[derive(Default)]
 pub struct QuantizedRows {
     dims: usize,
-    lines: Vec<Line>,
-    keys: Vec<Key>,
+    lines: Vec<CacheLine>,
+    params: Vec<Quantization>,
 }
 
 impl QuantizedRows {
-    /// Whether rows this long are worth coding, and short enough for it.
+    /// Whether rows this long are worth quantizing, and short enough for it.
     pub fn suit(dims: usize) -> bool {
         (48..=100_000).contains(&dims)
     }
 
     pub fn bytes_per_row(dims: usize) -> usize {
-        dims.div_ceil(LINE) * size_of::<Line>() + size_of::<Key>()
+        dims.div_ceil(LINE) * size_of::<CacheLine>() + size_of::<Quantization>()
     }
 
     pub fn encode(
@@ -56,9 +56,9 @@ impl QuantizedRows {
     ) -> Self {
         let dims = data.dims();
         let lines = Vec::with_capacity(rows.len() * dims.div_ceil(LINE));
-        let mut codes = Self { dims, lines, keys: Vec::with_capacity(rows.len()) };
-        dispatch!(level, simd => encode(simd, normalization, data, rows, &mut codes));
-        codes
+        let mut quantized = Self { dims, lines, params: Vec::with_capacity(rows.len()) };
+        dispatch!(level, simd => encode(simd, normalization, data, rows, &mut quantized));
+        quantized
     }
 
     pub fn of_centers(level: Level, normalization: &Normalization, centers: &Matrix) -> Self {
@@ -66,11 +66,11 @@ impl QuantizedRows {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
+        self.params.is_empty()
     }
 
     #[inline(always)]
-    fn row(&self, index: usize) -> &[Line] {
+    fn row(&self, index: usize) -> &[CacheLine] {
         let len = self.dims.div_ceil(LINE);
         &self.lines[index * len..][..len]
     }
@@ -100,43 +100,47 @@ fn encode<S: Simd>(
     normalization: &Normalization,
     data: &Data,
     rows: std::ops::Range<usize>,
-    codes: &mut QuantizedRows,
+    quantized: &mut QuantizedRows,
 ) {
     let len = data.dims().div_ceil(LINE);
-    let (mut values, mut lines) = (vec![0.0; len * LINE], vec![Line([0; LINE]); len]);
+    let (mut values, mut lines) = (vec![0.0; len * LINE], vec![CacheLine([0; LINE]); len]);
     for row in rows {
         normalization.copy_row(simd, data, row, &mut values);
-        let (norm, largest) = size(simd, &values);
-        let in_range = norm < TOO_FAR;
+        let (norm, max) = norm_and_max(simd, &values);
+        let in_range = norm < MAX_SQUARED_NORM;
         if !in_range {
             values.fill(0.0);
         }
-        let step = (norm.sqrt() / LONGEST).max(largest / 32_000.0).clamp(1e-15, 1e15);
+        let step = (norm.sqrt() / MAX_INTEGER_NORM).max(max / 32_000.0).clamp(1e-15, 1e15);
         let (residual, square) = round(simd, &values, step.recip(), &mut lines);
-        codes.lines.extend_from_slice(&lines);
+        quantized.lines.extend_from_slice(&lines);
         // The margins cover the rounding of the coordinates and of these sums.
         let error = 1.01 * step * residual.sqrt() + 1e-6 * norm.sqrt() + 1e-15;
         let norm = square as f32 * step * step;
-        codes.keys.push(Key { step, norm, error: if in_range { error } else { f32::INFINITY } });
+        quantized.params.push(Quantization {
+            step,
+            norm,
+            error: if in_range { error } else { f32::INFINITY },
+        });
     }
 }
 
 /// The squared length of `values`, and their largest magnitude.
 #[inline(always)]
-fn size<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
-    let (mut norms, mut largest) = ([f32x16::splat(simd, 0.0); 2], f32x16::splat(simd, 0.0));
+fn norm_and_max<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
+    let (mut norms, mut max) = ([f32x16::splat(simd, 0.0); 2], f32x16::splat(simd, 0.0));
     for line in values.as_chunks::<LINE>().0 {
         let (low, high) =
             (f32x16::from_slice(simd, &line[..16]), f32x16::from_slice(simd, &line[16..]));
         norms = [low.mul_add(low, norms[0]), high.mul_add(high, norms[1])];
-        largest = largest.max(low.abs().max(high.abs()));
+        max = max.max(low.abs().max(high.abs()));
     }
-    ((norms[0] + norms[1]).reduce_sum(), largest.reduce_max())
+    ((norms[0] + norms[1]).reduce_sum(), max.reduce_max())
 }
 
-/// Rounds `values` times `factor`. Returns the squared lengths of what was lost and of the code.
+/// Rounds `values` times `factor`. Returns the squared lengths of the residual and of the result.
 #[inline(always)]
-fn round<S: Simd>(simd: S, values: &[f32], factor: f32, output: &mut [Line]) -> (f32, i32) {
+fn round<S: Simd>(simd: S, values: &[f32], factor: f32, output: &mut [CacheLine]) -> (f32, i32) {
     let (mut residuals, mut squares) = ([f32x16::splat(simd, 0.0); 2], i32x16::splat(simd, 0));
     for (line, output) in values.as_chunks::<LINE>().0.iter().zip(output) {
         let mut whole = [i32x16::splat(simd, 0); 2];
@@ -146,9 +150,9 @@ fn round<S: Simd>(simd: S, values: &[f32], factor: f32, output: &mut [Line]) -> 
             residuals[half] = (exact - rounded).mul_add(exact - rounded, residuals[half]);
             whole[half] = rounded.to_int();
         }
-        let code = whole[0].saturating_narrow(whole[1]);
-        squares += code.pairwise_dot_product(code);
-        code.store_slice(&mut output.0);
+        let integers = whole[0].saturating_narrow(whole[1]);
+        squares += integers.pairwise_dot_product(integers);
+        integers.store_slice(&mut output.0);
     }
     ((residuals[0] + residuals[1]).reduce_sum(), squares.reduce_sum())
 }
@@ -162,7 +166,7 @@ fn measure<S: Simd>(
     chosen: &[u32],
     output: &mut Vec<(f32, f32)>,
 ) {
-    let (lines, key) = (rows.row(row), rows.keys[row]);
+    let (lines, param) = (rows.row(row), rows.params[row]);
     for batch in chosen.chunks(4) {
         // Measuring several centres together shares the row's loads and overlaps their latency.
         let dots = match *batch {
@@ -171,14 +175,17 @@ fn measure<S: Simd>(
             [a, b] => dots(simd, lines, centers, [a, b]),
             _ => dots(simd, lines, centers, [batch[0]]),
         };
-        let mut keys = [key; 4];
-        keys.iter_mut().zip(batch).for_each(|(key, &center)| *key = centers.keys[center as usize]);
-        let norms = f32x4::from_fn(simd, |lane| keys[lane].norm) + key.norm;
-        let steps = f32x4::from_fn(simd, |lane| keys[lane].step) * key.step;
-        let errors = f32x4::from_fn(simd, |lane| keys[lane].error) + key.error;
-        let (squares, blur) = (norms - dots.to_float::<f32x4<S>>() * steps * 2.0, norms * 2e-6);
-        let lower = ((squares - blur).max(0.0).sqrt() - errors).max(0.0);
-        let upper = (squares + blur).max(0.0).sqrt() + errors;
+        let mut params = [param; 4];
+        params
+            .iter_mut()
+            .zip(batch)
+            .for_each(|(param, &center)| *param = centers.params[center as usize]);
+        let norms = f32x4::from_fn(simd, |lane| params[lane].norm) + param.norm;
+        let steps = f32x4::from_fn(simd, |lane| params[lane].step) * param.step;
+        let errors = f32x4::from_fn(simd, |lane| params[lane].error) + param.error;
+        let (squares, rounding) = (norms - dots.to_float::<f32x4<S>>() * steps * 2.0, norms * 2e-6);
+        let lower = ((squares - rounding).max(0.0).sqrt() - errors).max(0.0);
+        let upper = (squares + rounding).max(0.0).sqrt() + errors;
         output.extend((0..batch.len()).map(|lane| (lower[lane], upper[lane])));
     }
 }
@@ -186,7 +193,7 @@ fn measure<S: Simd>(
 #[inline(always)]
 fn dots<S: Simd, const N: usize>(
     simd: S,
-    row: &[Line],
+    row: &[CacheLine],
     centers: &QuantizedRows,
     chosen: [u32; N],
 ) -> i32x4<S> {
@@ -196,9 +203,10 @@ fn dots<S: Simd, const N: usize>(
     }
     let mut sums = [i32x16::splat(simd, 0); N];
     for (index, line) in row.iter().enumerate() {
-        let code = i16x32::from_slice(simd, &line.0);
+        let integers = i16x32::from_slice(simd, &line.0);
         for nth in 0..N {
-            sums[nth] += code.pairwise_dot_product(i16x32::from_slice(simd, &others[nth][index].0));
+            sums[nth] +=
+                integers.pairwise_dot_product(i16x32::from_slice(simd, &others[nth][index].0));
         }
     }
     let mut quarters = [i32x4::splat(simd, 0); 4];
@@ -213,22 +221,22 @@ fn dots<S: Simd, const N: usize>(
     even + odd
 }
 
-/// Coded centres packed for measuring whole tiles of coded rows.
+/// Quantized centres packed for measuring whole tiles of quantized rows.
 pub struct QuantizedDistances {
     level: Level,
-    /// For each block of centres and each pair of dimensions, the centres' pairs of codes.
+    /// For each block of centres and each pair of dimensions, the centres' pairs of integers.
     blocks: Vec<[i32; BLOCK]>,
-    keys: Vec<Key>,
+    params: Vec<Quantization>,
     rounding: Rounding,
 }
 
 impl QuantizedDistances {
     pub fn new(level: Level, centers: &QuantizedRows) -> Self {
         let pairs = centers.dims.div_ceil(2);
-        let mut keys = centers.keys.clone();
-        keys.resize(keys.len().next_multiple_of(BLOCK), keys[0]);
-        let mut blocks = vec![[0; BLOCK]; keys.len() / BLOCK * pairs];
-        for center in 0..centers.keys.len() {
+        let mut params = centers.params.clone();
+        params.resize(params.len().next_multiple_of(BLOCK), params[0]);
+        let mut blocks = vec![[0; BLOCK]; params.len() / BLOCK * pairs];
+        for center in 0..centers.params.len() {
             let lines = blocks[center / BLOCK * pairs..][..pairs].chunks_mut(LINE / 2);
             for (packed, line) in lines.zip(centers.row(center)) {
                 for (packed, &[low, high]) in packed.iter_mut().zip(line.0.as_chunks().0) {
@@ -238,8 +246,8 @@ impl QuantizedDistances {
         }
         // Each coordinate is off by at most half a step.
         let share = 0.51 * (centers.dims as f32).sqrt() / 32_000.0 + 1e-5;
-        let trusted = keys.iter().all(|key| key.error.is_finite());
-        Self { level, blocks, keys, rounding: Rounding::displaced(share, trusted) }
+        let in_range = params.iter().all(|param| param.error.is_finite());
+        Self { level, blocks, params, rounding: Rounding::displaced(share, in_range) }
     }
 
     pub fn rounding(&self) -> Rounding {
@@ -248,7 +256,7 @@ impl QuantizedDistances {
 
     /// Measures the rows at `offsets` against every centre.
     pub fn squares(&self, rows: &QuantizedRows, offsets: &[u32], output: &mut Squares) {
-        output.reset(offsets.len(), self.keys.len());
+        output.reset(offsets.len(), self.params.len());
         dispatch!(self.level, simd => squares(simd, self, rows, offsets, output))
     }
 }
@@ -256,7 +264,7 @@ impl QuantizedDistances {
 #[simd]
 fn squares<S: Simd>(
     simd: S,
-    screen: &QuantizedDistances,
+    kernel: &QuantizedDistances,
     rows: &QuantizedRows,
     offsets: &[u32],
     output: &mut Squares,
@@ -274,7 +282,7 @@ fn squares<S: Simd>(
                 .iter_mut()
                 .enumerate()
                 .for_each(|(lane, row)| *row = rows.row(offset(lane)));
-            // A pair of codes moves as one 32-bit lane.
+            // A pair of integers moves as one 32-bit lane.
             for (part, output) in tile.chunks_exact_mut(width).enumerate() {
                 let (line, within) = (2 * width * part / LINE, 2 * width * part % LINE);
                 let mut square = [zero; 16];
@@ -289,14 +297,14 @@ fn squares<S: Simd>(
                     output[pair][half] = square[pair].bitcast();
                 }
             }
-            steps[half] = S::f32s::from_fn(simd, |lane| -2.0 * rows.keys[offset(lane)].step);
-            norms[half] = S::f32s::from_fn(simd, |lane| rows.keys[offset(lane)].norm);
-            let errors = S::f32s::from_fn(simd, |lane| rows.keys[offset(lane)].error);
+            steps[half] = S::f32s::from_fn(simd, |lane| -2.0 * rows.params[offset(lane)].step);
+            norms[half] = S::f32s::from_fn(simd, |lane| rows.params[offset(lane)].norm);
+            let errors = S::f32s::from_fn(simd, |lane| rows.params[offset(lane)].error);
             let known = errors.simd_lt(f32::MAX).select(norms[half], errors);
-            let slack = screen.rounding.slacks(simd, known);
+            let slack = kernel.rounding.slacks(simd, known);
             slack.store_slice(&mut output.slack[(2 * index + half) * width..][..width]);
         }
-        for (block, packed) in screen.blocks.chunks_exact(pairs).enumerate() {
+        for (block, packed) in kernel.blocks.chunks_exact(pairs).enumerate() {
             let mut sums = [[S::i32s::splat(simd, 0); 2]; BLOCK];
             for (lanes, centers) in tile.iter().zip(packed) {
                 for (sum, &pair) in sums.iter_mut().zip(centers) {
@@ -306,10 +314,10 @@ fn squares<S: Simd>(
                 }
             }
             for (slot, sum) in (block * BLOCK..).zip(sums) {
-                let key = screen.keys[slot];
+                let param = kernel.params[slot];
                 for half in 0..2 {
-                    let dots = sum[half].to_float::<S::f32s>() * key.step;
-                    let squares = dots.mul_add(steps[half], norms[half] + key.norm);
+                    let dots = sum[half].to_float::<S::f32s>() * param.step;
+                    let squares = dots.mul_add(steps[half], norms[half] + param.norm);
                     squares.store_slice(
                         &mut output.to_mut(slot)[(2 * index + half) * width..][..width],
                     );

@@ -3,33 +3,34 @@
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::bounded::{Squares, TOO_FAR};
+use super::bounded::Squares;
+use super::normalization::MAX_SQUARED_NORM;
 use crate::math::squared_norm;
 use crate::{Context, Data, Matrix, Result};
 
 const LINE: usize = 16;
-/// This many lines of sums stay in registers.
+/// This many cache lines of sums stay in registers.
 const PANEL: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
-struct Line([f32; LINE]);
+struct CacheLine([f32; LINE]);
 
 pub struct SparseBoundedDistances {
     level: Level,
     scale: f64,
     /// For each column, minus twice that coordinate of every centre.
-    columns: Vec<Line>,
-    norms: Vec<Line>,
+    columns: Vec<CacheLine>,
+    norms: Vec<CacheLine>,
     centers: usize,
-    longest: f32,
+    max_norm: f32,
 }
 
 impl SparseBoundedDistances {
     /// Lengths will be in units of `1 / scale`.
     pub fn new(ctx: &Context, centers: &Matrix, scale: f64) -> Result<Self> {
         let lines = centers.len().div_ceil(LINE);
-        let mut columns = vec![Line::default(); centers.dims() * lines];
+        let mut columns = vec![CacheLine::default(); centers.dims() * lines];
         ctx.fill_rows(&mut columns, lines, 2 * centers.len(), |dims, columns| {
             for (first, columns) in dims.step_by(64).zip(columns.chunks_mut(64 * lines)) {
                 for (slot, center) in centers.rows().enumerate() {
@@ -39,12 +40,12 @@ impl SparseBoundedDistances {
                 }
             }
         })?;
-        let (mut norms, mut longest) = (vec![Line::default(); lines], 0f32);
+        let (mut norms, mut max_norm) = (vec![CacheLine::default(); lines], 0f32);
         for (slot, center) in centers.rows().enumerate() {
             let norm = (squared_norm(center) * scale * scale) as f32;
-            (norms[slot / LINE].0[slot % LINE], longest) = (norm, longest.max(norm.sqrt()));
+            (norms[slot / LINE].0[slot % LINE], max_norm) = (norm, max_norm.max(norm.sqrt()));
         }
-        Ok(Self { level: ctx.level(), scale, columns, norms, centers: centers.len(), longest })
+        Ok(Self { level: ctx.level(), scale, columns, norms, centers: centers.len(), max_norm })
     }
 
     /// Measures each row `base + offset` against every centre. All the error is in the slack.
@@ -57,35 +58,35 @@ impl SparseBoundedDistances {
 #[simd]
 fn squares<S: Simd>(
     simd: S,
-    screen: &SparseBoundedDistances,
+    kernel: &SparseBoundedDistances,
     data: &Data,
     base: usize,
     offsets: &[u32],
     output: &mut Squares,
 ) {
-    let lines = screen.norms.len();
+    let lines = kernel.norms.len();
     let mut entries = Vec::new();
     for (at, &offset) in offsets.iter().enumerate() {
         let mut norm = 0.0;
         entries.clear();
         data.for_each_entry(base + offset as usize, |column, value| {
-            let value = (value * screen.scale) as f32;
+            let value = (value * kernel.scale) as f32;
             norm += value * value;
             entries.push((column * lines, value));
         });
-        let largest = (norm.sqrt() + screen.longest).powi(2) + 1e-18;
-        let slack = largest * (entries.len() + 8) as f32 * f32::EPSILON;
-        output.slack[at] = if largest < TOO_FAR { slack } else { f32::INFINITY };
+        let max_square = (norm.sqrt() + kernel.max_norm).powi(2) + 1e-18;
+        let slack = max_square * (entries.len() + 8) as f32 * f32::EPSILON;
+        output.slack[at] = if max_square < MAX_SQUARED_NORM { slack } else { f32::INFINITY };
         for first in (0..lines).step_by(PANEL) {
             let sums = match lines - first {
-                1 => products::<S, 1>(simd, &screen.columns[first..], &entries),
-                2 => products::<S, 2>(simd, &screen.columns[first..], &entries),
-                3 => products::<S, 3>(simd, &screen.columns[first..], &entries),
-                _ => products::<S, PANEL>(simd, &screen.columns[first..], &entries),
+                1 => products::<S, 1>(simd, &kernel.columns[first..], &entries),
+                2 => products::<S, 2>(simd, &kernel.columns[first..], &entries),
+                3 => products::<S, 3>(simd, &kernel.columns[first..], &entries),
+                _ => products::<S, PANEL>(simd, &kernel.columns[first..], &entries),
             };
             for (line, sum) in (first..lines).zip(sums) {
-                let squares = sum + f32x16::from_slice(simd, &screen.norms[line].0) + norm;
-                for (slot, square) in (line * LINE..screen.centers).zip(squares.to_array()) {
+                let squares = sum + f32x16::from_slice(simd, &kernel.norms[line].0) + norm;
+                for (slot, square) in (line * LINE..kernel.centers).zip(squares.to_array()) {
                     output.to_mut(slot)[at] = square;
                 }
             }
@@ -96,7 +97,7 @@ fn squares<S: Simd>(
 #[inline(always)]
 fn products<S: Simd, const N: usize>(
     simd: S,
-    columns: &[Line],
+    columns: &[CacheLine],
     entries: &[(usize, f32)],
 ) -> [f32x16<S>; PANEL] {
     let mut sums = [f32x16::splat(simd, 0.0); PANEL];

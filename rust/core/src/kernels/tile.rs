@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::Normalization;
-use super::normalization::Window;
+use super::normalization::Affine;
 use crate::runtime::simd::TILE_ROWS;
 use crate::{Data, Values};
 
@@ -15,21 +15,21 @@ use crate::{Data, Values};
 pub const BLOCK: usize = 4;
 /// Up to this many dimensions, differences are squared directly: it is about as fast as expanding
 /// the square, and it stays accurate among the tightly packed centres of low-dimensional data.
-pub const FEW_DIMS: usize = 4;
+pub const MAX_DIRECT_DIMS: usize = 4;
 /// Data smaller than this stays in a core's own cache.
 const CACHE_BYTES: usize = 1 << 19;
 
 pub type Lanes<S> = [<S as Simd>::f32s; 2];
 
-pub struct Tile<S: Simd, const FEW: bool> {
+pub struct Tile<S: Simd, const DIRECT: bool> {
     simd: S,
     dims: usize,
     coordinates: Vec<Lanes<S>>,
-    /// Each row's squared length in the frame.
+    /// Each row's squared length in normalized units.
     pub norms: Lanes<S>,
 }
 
-impl<S: Simd, const FEW: bool> Tile<S, FEW> {
+impl<S: Simd, const DIRECT: bool> Tile<S, DIRECT> {
     #[inline(always)]
     pub fn new(simd: S, dims: usize) -> Self {
         let zero = [S::f32s::splat(simd, 0.0); 2];
@@ -56,22 +56,22 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
         }
     }
 
-    /// Squared distances to a block of centres, packed as in `BoundedDistances`: their coordinates if
-    /// `FEW`, otherwise their squared lengths followed by minus twice their coordinates.
+    /// Squared distances to a block of centres, which holds their coordinates if `DIRECT`, and
+    /// otherwise their squared lengths followed by minus twice their coordinates.
     #[inline(always)]
     pub fn squares(&self, block: &[[f32; BLOCK]]) -> [Lanes<S>; BLOCK] {
         let simd = self.simd;
         let mut sums = [[S::f32s::splat(simd, 0.0); 2]; BLOCK];
-        if !FEW {
+        if !DIRECT {
             for (sum, &length) in sums.iter_mut().zip(&block[0]) {
                 *sum = [self.norms[0] + length, self.norms[1] + length];
             }
         }
-        for (lanes, centers) in self.coordinates.iter().zip(&block[usize::from(!FEW)..]) {
+        for (lanes, centers) in self.coordinates.iter().zip(&block[usize::from(!DIRECT)..]) {
             for (sum, &coordinate) in sums.iter_mut().zip(centers) {
                 let coordinate = S::f32s::splat(simd, coordinate);
                 for half in 0..2 {
-                    sum[half] = if FEW {
+                    sum[half] = if DIRECT {
                         let difference = lanes[half] - coordinate;
                         difference.mul_add(difference, sum[half])
                     } else {
@@ -84,8 +84,8 @@ impl<S: Simd, const FEW: bool> Tile<S, FEW> {
     }
 }
 
-/// Writes the coordinates of a tile. What depends on the form of the data is settled here, outside
-/// the loops over rows.
+/// Writes the coordinates of a tile. It branches on the form of the data once, outside the loops
+/// over rows.
 #[simd]
 fn fill<S: Simd>(
     simd: S,
@@ -100,20 +100,20 @@ fn fill<S: Simd>(
     starts.iter_mut().zip(offsets).for_each(|(start, &at)| *start = (base + at as usize) * dims);
     let inside = starts.iter().fold(0, |last, &start| start.max(last)) + coordinates.len()
         <= data.len() * dims;
-    // The hardware fetches ahead by itself through short rows that follow each other.
-    let is_run =
+    // The hardware prefetches short consecutive rows by itself.
+    let is_consecutive =
         next.first().is_none_or(|&after| after as usize == offsets[0] as usize + 2 * width);
-    let is_cached = data.bytes() < CACHE_BYTES || (is_run && dims <= 16);
+    let is_cached = data.bytes() < CACHE_BYTES || (is_consecutive && dims <= 16);
     let next = &next[..if is_cached { 0 } else { next.len().min(2 * width) }];
     for (dim, output) in (0..dims).step_by(width).zip(coordinates.chunks_exact_mut(width)) {
-        let window = normalization.window(simd, dim);
+        let affine = normalization.affine(simd, dim);
         for half in 0..2 {
             for &at in next.iter().skip(half * width).take(width) {
                 data.prefetch(base + at as usize, dim);
                 data.prefetch(base + at as usize, dims.min(dim + width) - 1);
             }
             let starts = &starts[half * width..][..width];
-            let mut rows = Rows { window: &window, starts, output: &mut *output, half };
+            let mut rows = HalfTile { affine: &affine, starts, output: &mut *output, half };
             match (data.values(), data.row_scales(), inside) {
                 (Values::F32(all), None, true) => rows.fill(Values::F32(&all[dim..]), dims - dim),
                 (Values::F64(all), None, true) => rows.fill(Values::F64(&all[dim..]), dims - dim),
@@ -131,14 +131,14 @@ fn fill<S: Simd>(
 }
 
 /// One vector of coordinates from each row of half a tile, and where they go.
-struct Rows<'a, S: Simd> {
-    window: &'a Window<S>,
+struct HalfTile<'a, S: Simd> {
+    affine: &'a Affine<S>,
     starts: &'a [usize],
     output: &'a mut [Lanes<S>],
     half: usize,
 }
 
-impl<S: Simd> Rows<'_, S> {
+impl<S: Simd> HalfTile<'_, S> {
     /// The shuffles for lanes past the `used` ones are compiled away.
     #[inline(always)]
     fn fill(&mut self, values: Values, used: usize) {
@@ -155,7 +155,7 @@ impl<S: Simd> Rows<'_, S> {
         let mut square = [self.output[0][0]; 16];
         let starts = &self.starts[..S::f32s::LEN];
         for lane in 0..S::f32s::LEN {
-            square[lane] = self.window.read(values, starts[lane], None, USED);
+            square[lane] = self.affine.read(values, starts[lane], None, USED);
         }
         self.write::<USED>(square);
     }

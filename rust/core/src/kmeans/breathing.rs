@@ -10,12 +10,12 @@ use crate::math::squared_distance;
 use crate::nearest::BATCH;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
-/// A breath that lowers the error by no more than this share has failed.
-const LEAST_GAIN: f64 = 1e-4;
+/// A breath (adding centres, then removing as many) fails if it gains no more than this share.
+const MIN_GAIN: f64 = 1e-4;
 
 /// How a search spends its time.
 #[derive(Debug, Clone, Copy)]
-pub struct Breaths {
+pub struct Options {
     /// How many centres the first breath adds. Each failed breath makes the next one shallower.
     pub depth: usize,
     /// When each of the inner Lloyd runs stops.
@@ -29,21 +29,21 @@ pub fn breathe(
     ctx: &Context,
     data: &Data,
     start: Matrix,
-    breaths: Breaths,
+    options: Options,
     rng: &mut Rng,
 ) -> Result<Attempt> {
     let k = start.len();
-    let mut best = attempt(ctx, data, start, breaths.stop)?;
+    let mut best = attempt(ctx, data, start, options.stop)?;
     let mut cost = best.cost;
-    let deepest = if k > 1 { breaths.depth.min(k).min(data.len().saturating_sub(k)) } else { 0 };
-    let (mut depth, mut current) = (deepest, best.partition.clone());
-    while depth > 0 && cost < breaths.budget && !is_secure(ctx, &best.partition)? {
-        ctx.report(deepest - depth, deepest)?;
-        let grown = attempt(ctx, data, breathe_in(&current, depth, rng), breaths.stop)?;
-        let fit = attempt(ctx, data, breathe_out(ctx, data, &grown.partition, k)?, breaths.stop)?;
+    let max_depth = if k > 1 { options.depth.min(k).min(data.len().saturating_sub(k)) } else { 0 };
+    let (mut depth, mut current) = (max_depth, best.partition.clone());
+    while depth > 0 && cost < options.budget && !is_well_separated(ctx, &best.partition)? {
+        ctx.report(max_depth - depth, max_depth)?;
+        let grown = attempt(ctx, data, breathe_in(&current, depth, rng), options.stop)?;
+        let fit = attempt(ctx, data, breathe_out(ctx, data, &grown.partition, k)?, options.stop)?;
         cost += grown.cost + fit.cost + data.len() * BoundedDistances::row_cost(data.dims(), k);
         let gain = 1.0 - fit.partition.inertia() / best.partition.inertia();
-        if gain <= LEAST_GAIN || gain.is_nan() {
+        if gain <= MIN_GAIN || gain.is_nan() {
             depth -= depth.div_ceil(4);
         }
         current = fit.partition.clone();
@@ -56,10 +56,11 @@ pub fn breathe(
 
 /// Whether no centre is worth moving to another cluster: the cheapest merge would cost well over
 /// all the error that a split could save.
-fn is_secure(ctx: &Context, partition: &Partition) -> Result<bool> {
+fn is_well_separated(ctx: &Context, partition: &Partition) -> Result<bool> {
     let Partition { centers, sizes, errors, .. } = partition;
-    // Rows that scatter among several neighbours cost less than a merge with one.
-    let limit = 2.5 * errors.iter().fold(0.0, |most: f64, &error| most.max(error));
+    // The margin is there because a removed centre's rows can go to several neighbours, which
+    // costs less than merging it with one.
+    let limit = 2.5 * errors.iter().fold(0.0, |max: f64, &error| max.max(error));
     for a in 1..centers.len() {
         ctx.check()?;
         if (0..a).any(|b| merge_cost(centers, sizes, a, b) < limit) {
@@ -111,14 +112,14 @@ fn breathe_out(ctx: &Context, data: &Data, partition: &Partition, k: usize) -> R
 /// second nearest.
 pub fn utilities(ctx: &Context, data: &Data, centers: &Matrix) -> Result<Vec<f64>> {
     let normalization = Normalization::of(data);
-    let screen = BoundedDistances::new(ctx.level(), &normalization, centers);
+    let kernel = BoundedDistances::new(ctx.level(), &normalization, centers);
     let offsets: Vec<u32> = (0..BATCH as u32).collect();
     let parts =
         ctx.map_rows(data.len(), BoundedDistances::row_cost(data.dims(), centers.len()), |rows| {
             let (mut scan, mut utility) = (Scan::default(), vec![0.0; centers.len()]);
             for base in rows.clone().step_by(BATCH) {
                 let count = BATCH.min(rows.end - base);
-                screen.scan(data, base, &offsets[..count], 0..1, &mut scan);
+                kernel.scan(data, base, &offsets[..count], 0..1, &mut scan);
                 for at in 0..count {
                     let (own, next) = (f64::from(scan.upper[at]), f64::from(scan.next[at]));
                     utility[scan.slot[at] as usize] +=

@@ -19,7 +19,7 @@ const SKETCH_DIMS: usize = 32;
 pub struct Coreset {
     pub points: Matrix,
     pub weights: Vec<f64>,
-    /// The row that each point is, or was grown from.
+    /// The row that each point is, or that seeded its micro-cluster.
     pub rows: Vec<usize>,
     spherical: bool,
 }
@@ -150,7 +150,7 @@ fn sample_cells(
 ) -> Result<(Vec<usize>, Vec<f64>)> {
     let (total_weight, total_error) = (cells.sizes.iter().sum::<f64>(), cells.inertia());
     let cell_of = |row: usize| cells.labels[row] as usize;
-    // Half the draws go by weight, a quarter evenly to the cells, and a quarter by error.
+    // Half the draws go by weight, a quarter evenly to the cells, and a quarter by squared error.
     let quarter = size as f64 / 4.0;
     let (by_weight, per_error) =
         if total_error > 0.0 { (2.0, quarter / total_error) } else { (3.0, 0.0) };
@@ -208,7 +208,7 @@ fn nearest_in_cell(
     let pack = |members: &Vec<usize>| {
         BoundedDistances::new(ctx.level(), &normalization, &points.select(members.iter().copied()))
     };
-    let screens: Vec<_> =
+    let kernels: Vec<_> =
         members.iter().map(|members| (!members.is_empty()).then(|| pack(members))).collect();
     // Long chunks, so that each cell's rows fill tiles.
     let chunk = 128 * count;
@@ -219,9 +219,9 @@ fn nearest_in_cell(
             .iter()
             .enumerate()
             .for_each(|(offset, &cell)| rows[cell as usize].push(offset as u32));
-        for ((rows, screen), members) in rows.iter().zip(&screens).zip(&members) {
-            let Some(screen) = screen else { continue };
-            screen.scan(data, index * chunk, rows, 0..1, &mut scan);
+        for ((rows, kernel), members) in rows.iter().zip(&kernels).zip(&members) {
+            let Some(kernel) = kernel else { continue };
+            kernel.scan(data, index * chunk, rows, 0..1, &mut scan);
             for (&offset, &slot) in rows.iter().zip(&scan.slot) {
                 labels[offset as usize] = members[slot as usize] as u32;
             }

@@ -1,5 +1,5 @@
 //! Hartigan's moves: give a row to another cluster whenever that lowers the error once both means
-//! have followed. Lloyd's algorithm misses these, because a row pulls its own centre towards itself.
+//! have followed. Lloyd's algorithm misses these, because a row attracts its own centre.
 
 use super::lloyd::move_to_means;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
@@ -7,12 +7,13 @@ use crate::nearest::BATCH;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Partition, Result};
 
-/// Rows whose move would cost at most this many times what it saves are watched between screenings.
-const WATCHED: f32 = 1.15;
-const SCREENINGS: usize = 4;
+/// A row is a candidate if its move would cost at most this many times what it saves.
+const MAX_COST_RATIO: f32 = 1.15;
+/// Each round finds the candidates among all rows, and then sweeps over those alone.
+const ROUNDS: usize = 4;
 const SWEEPS: usize = 8;
 
-/// The means after the moves, if any row moved. Spherical centres are not means, so none does there.
+/// The means after the moves, if any row moved. Spherical centres are not means, and are skipped.
 pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Option<Matrix>> {
     if data.is_spherical() {
         return Ok(None);
@@ -20,14 +21,14 @@ pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Opti
     let (mut centers, mut labels) = (partition.centers.clone(), partition.labels.clone());
     let mut sizes = move_to_means(ctx, data, &labels, &mut centers)?;
     let mut point = vec![0.0; data.dims()];
-    for screening in 0..SCREENINGS {
-        let mut watched = borderline_rows(ctx, data, &centers, &labels, &sizes)?;
+    for round in 0..ROUNDS {
+        let mut candidates = candidate_moves(ctx, data, &centers, &labels, &sizes)?;
         for sweep in 0..SWEEPS {
             ctx.check()?;
             let mut moved = false;
             // Each move changes the means that the next is judged by, so this part is serial.
-            for (row, rival) in &mut watched {
-                let (from, to, weight) = (labels[*row] as usize, *rival, data.weight(*row));
+            for (row, target) in &mut candidates {
+                let (from, to, weight) = (labels[*row] as usize, *target, data.weight(*row));
                 let (left, joined) = (sizes[from] - weight, sizes[to] + weight);
                 let saved = data.squared_distance(*row, centers.row(from)) * sizes[from] / left;
                 let added = data.squared_distance(*row, centers.row(to)) * sizes[to] / joined;
@@ -42,11 +43,11 @@ pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Opti
                         .zip(&point)
                         .for_each(|(mean, value)| *mean += pull * (value - *mean));
                 }
-                (sizes[from], sizes[to], labels[*row], *rival) = (left, joined, to as u32, from);
+                (sizes[from], sizes[to], labels[*row], *target) = (left, joined, to as u32, from);
                 moved = true;
             }
             match (moved, sweep) {
-                (false, 0) => return Ok((screening > 0).then_some(centers)),
+                (false, 0) => return Ok((round > 0).then_some(centers)),
                 (false, _) => break,
                 (true, _) => {}
             }
@@ -58,12 +59,12 @@ pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Opti
 /// Roughly the nanoseconds that [`improve`] takes at most.
 pub fn cost(data: &Data, k: usize) -> usize {
     data.len()
-        * SCREENINGS
+        * ROUNDS
         * (2 * BoundedDistances::row_cost(data.dims(), k) + SWEEPS * data.row_cost() / 2)
 }
 
 /// The rows that are close to moving, each with the cluster that would take it most cheaply.
-fn borderline_rows(
+fn candidate_moves(
     ctx: &Context,
     data: &Data,
     centers: &Matrix,
@@ -71,7 +72,7 @@ fn borderline_rows(
     sizes: &[f64],
 ) -> Result<Vec<(usize, usize)>> {
     let normalization = Normalization::of(data);
-    let screen = BoundedDistances::new(ctx.level(), &normalization, centers);
+    let kernel = BoundedDistances::new(ctx.level(), &normalization, centers);
     let offsets: Vec<u32> = (0..BATCH as u32).collect();
     let parts = ctx.map_rows(
         data.len(),
@@ -80,29 +81,31 @@ fn borderline_rows(
             let (mut squares, mut found) = (Squares::default(), Vec::new());
             for base in rows.clone().step_by(BATCH) {
                 let labels = &labels[base..rows.end.min(base + BATCH)];
-                screen.squares(data, base, &offsets[..labels.len()], &mut squares);
-                let (mut least, mut rivals) = ([f32::MAX; BATCH], [0; BATCH]);
+                kernel.squares(data, base, &offsets[..labels.len()], &mut squares);
+                let (mut min, mut targets) = ([f32::MAX; BATCH], [0; BATCH]);
                 vectorized(
                     #[inline(always)]
                     || {
                         for center in 0..centers.len() as u32 {
-                            let best = least.iter_mut().zip(&mut rivals);
-                            for ((least, rival), (&square, &label)) in
+                            let best = min.iter_mut().zip(&mut targets);
+                            for ((min, target), (&square, &label)) in
                                 best.zip(squares.to(center as usize).iter().zip(labels))
                             {
-                                let better = (square < *least) & (label != center);
-                                *least = if better { square } else { *least };
-                                *rival = if better { center } else { *rival };
+                                let better = (square < *min) & (label != center);
+                                *min = if better { square } else { *min };
+                                *target = if better { center } else { *target };
                             }
                         }
                     },
                 );
                 for (at, &label) in labels.iter().enumerate() {
                     let (from, to, weight) =
-                        (label as usize, rivals[at] as usize, data.weight(base + at));
-                    let bonus =
+                        (label as usize, targets[at] as usize, data.weight(base + at));
+                    let size_factor =
                         sizes[from] / (sizes[from] - weight) * (sizes[to] + weight) / sizes[to];
-                    if from != to && least[at] < squares.to(from)[at] * bonus as f32 * WATCHED {
+                    if from != to
+                        && min[at] < squares.to(from)[at] * size_factor as f32 * MAX_COST_RATIO
+                    {
                         found.push((base + at, to));
                     }
                 }

@@ -20,7 +20,7 @@ use crate::runtime::simd::{Level, TILE_ROWS, vectorized};
 use crate::{Context, Data, Matrix, Result, Rng};
 
 /// The candidates that may improve on a row are kept as bits of a `u32`.
-pub const MOST_TRIALS: usize = 32;
+pub const MAX_TRIALS: usize = 32;
 
 /// The usual number of candidates for each step.
 pub fn default_trials(k: usize) -> usize {
@@ -35,7 +35,7 @@ pub fn plus_plus(
     trials: usize,
     rng: &mut Rng,
 ) -> Result<Vec<usize>> {
-    let trials = trials.clamp(1, MOST_TRIALS);
+    let trials = trials.clamp(1, MAX_TRIALS);
     let normalization = Normalization::of(data);
     let row_cost = if data.is_sparse() {
         data.row_cost()
@@ -45,17 +45,17 @@ pub fn plus_plus(
     let mut chosen = draw_rows(ctx, data, 1, rng)?;
     let mut centers = data.gather(chosen.iter().copied());
     let cost = data.len() * row_cost;
-    let coded = k > 4
+    let quantize = k > 4
         && !data.is_sparse()
         && QuantizedRows::suit(data.dims())
         && QuantizedRows::bytes_per_row(data.dims()) * data.len() <= data.memory_budget();
     let start = |rows: Range<usize>| {
-        let codes = if coded {
+        let quantized = if quantize {
             QuantizedRows::encode(ctx.level(), &normalization, data, rows.clone())
         } else {
             QuantizedRows::default()
         };
-        Shard::new(data, &normalization, rows, codes, centers.row(0))
+        Shard::new(data, &normalization, rows, quantized, centers.row(0))
     };
     let mut shards = ctx.map(chunks(data.len(), row_cost), cost, start)?;
 
@@ -68,20 +68,20 @@ pub fn plus_plus(
         let rows: Vec<usize> =
             (0..trials).map(|_| draw(&shards, total * rng.random::<f64>())).collect();
         let candidates = data.gather(rows.iter().copied());
-        let round = Round {
+        let step = Step {
             level: ctx.level(),
-            screen: match coded {
-                true => Measure::QuantizedRows(QuantizedDistances::new(
+            kernel: match quantize {
+                true => Kernel::Quantized(QuantizedDistances::new(
                     ctx.level(),
                     &QuantizedRows::of_centers(ctx.level(), &normalization, &candidates),
                 )),
-                false if data.is_sparse() => Measure::Sparse(SparseBoundedDistances::new(
+                false if data.is_sparse() => Kernel::Sparse(SparseBoundedDistances::new(
                     ctx,
                     &candidates,
                     normalization.scale(),
                 )?),
                 false => {
-                    Measure::Rows(BoundedDistances::new(ctx.level(), &normalization, &candidates))
+                    Kernel::Dense(BoundedDistances::new(ctx.level(), &normalization, &candidates))
                 }
             },
             trials,
@@ -91,14 +91,14 @@ pub fn plus_plus(
                 false => vec![0.0; centers.len()],
             },
         };
-        let gains = ctx.map(&mut shards, cost / 2, |shard| shard.score(data, &round))?;
+        let gains = ctx.map(&mut shards, cost / 2, |shard| shard.score(data, &step))?;
         let gain = |trial: usize| gains.iter().map(|gains| gains[trial]).sum::<f64>();
         let best = (0..trials).max_by(|&a, &b| gain(a).total_cmp(&gain(b))).unwrap_or(0);
 
-        let winner = (best, chosen.len() as u32, candidates.row(best));
+        let choice = (best, chosen.len() as u32, candidates.row(best));
         let cost = data.len() / 2 + 4 * cost / chosen.len();
         ctx.map(&mut shards, cost, |shard| {
-            shard.accept(ctx.level(), data, &normalization, winner)
+            shard.accept(ctx.level(), data, &normalization, choice)
         })?;
         chosen.push(rows[best]);
         centers.push(candidates.row(best));
@@ -106,8 +106,8 @@ pub fn plus_plus(
     Ok(chosen)
 }
 
-/// For each centre, the squared radius in frame units inside which no candidate can take a row
-/// from it: half the way to the nearest candidate, by the triangle inequality.
+/// For each centre, the squared radius in normalized units inside which no candidate can take a
+/// row from it: half the way to the nearest candidate, by the triangle inequality.
 fn safe_squares(
     ctx: &Context,
     normalization: &Normalization,
@@ -119,14 +119,14 @@ fn safe_squares(
     ctx.fill_rows(&mut safe, 1, cost, |rows, safe| {
         for (center, slot) in rows.zip(safe) {
             let gaps = candidates.rows().map(|other| squared_distance(centers.row(center), other));
-            *slot = in_frame(normalization, 0.2499 * gaps.fold(f64::INFINITY, f64::min));
+            *slot = normalized(normalization, 0.2499 * gaps.fold(f64::INFINITY, f64::min));
         }
     })?;
     Ok(safe)
 }
 
 #[inline(always)]
-fn in_frame(normalization: &Normalization, square: f64) -> f32 {
+fn normalized(normalization: &Normalization, square: f64) -> f32 {
     ((square * normalization.scale() * normalization.scale()) as f32).min(f32::MAX)
 }
 
@@ -142,30 +142,30 @@ fn draw(shards: &[Shard], target: f64) -> usize {
 const BLOCK: usize = 64;
 
 /// The candidates, packed for whichever form of the rows the shards hold.
-enum Measure<'a> {
-    Rows(BoundedDistances<'a>),
-    QuantizedRows(QuantizedDistances),
+enum Kernel<'a> {
+    Dense(BoundedDistances<'a>),
+    Quantized(QuantizedDistances),
     Sparse(SparseBoundedDistances),
 }
 
-struct Round<'a> {
+struct Step<'a> {
     level: Level,
-    screen: Measure<'a>,
+    kernel: Kernel<'a>,
     trials: usize,
     safe: Vec<f32>,
 }
 
 struct Shard {
     rows: Range<usize>,
-    codes: QuantizedRows,
-    owners: Vec<u32>,
+    quantized: QuantizedRows,
+    labels: Vec<u32>,
     /// Weight times the exact squared distance to the nearest centre.
     masses: Vec<f64>,
     block_totals: Vec<f64>,
     total: f64,
-    /// The same squared distances in frame units, padded to whole tiles.
+    /// The same squared distances in normalized units, padded to whole tiles.
     squares: Vec<f32>,
-    /// The rows that were scored in this round, and for each the candidates that may be nearer.
+    /// The rows that were scored in this step, and for each the candidates that may be nearer.
     scored: Selection,
     nearer: Vec<u32>,
 }
@@ -175,23 +175,23 @@ impl Shard {
         data: &Data,
         normalization: &Normalization,
         rows: Range<usize>,
-        codes: QuantizedRows,
+        quantized: QuantizedRows,
         center: &[f64],
     ) -> Self {
         let norm = squared_norm(center);
         let mut squares = vec![-1.0; rows.len().next_multiple_of(TILE_ROWS)];
         let mass = |(row, slot): (usize, &mut f32)| {
             let square = data.squared_distance_given(row, center, norm);
-            *slot = in_frame(normalization, square);
+            *slot = normalized(normalization, square);
             data.weight(row) * square
         };
         let masses: Vec<f64> = rows.clone().zip(&mut squares).map(mass).collect();
         let block_totals: Vec<f64> = masses.chunks(BLOCK).map(block_total).collect();
         Self {
-            owners: vec![0; rows.len()],
+            labels: vec![0; rows.len()],
             total: block_totals.iter().sum(),
             rows,
-            codes,
+            quantized,
             masses,
             block_totals,
             squares,
@@ -200,30 +200,30 @@ impl Shard {
         }
     }
 
-    /// How much each candidate would lower this shard's error, in frame units.
-    fn score(&mut self, data: &Data, round: &Round) -> Vec<f64> {
+    /// How much each candidate would lower this shard's error, in normalized units.
+    fn score(&mut self, data: &Data, step: &Step) -> Vec<f64> {
         let mut safe = vec![0.0; self.squares.len()];
-        look_up(round.level, &round.safe, &self.owners, &mut safe);
-        select_at_most(round.level, &safe, &self.squares, &mut self.scored);
+        look_up(step.level, &step.safe, &self.labels, &mut safe);
+        select_at_most(step.level, &safe, &self.squares, &mut self.scored);
         let scored = self.scored.offsets();
         self.nearer.clear();
         self.nearer.resize(scored.len().next_multiple_of(TILE_ROWS), 0);
 
-        let mut gains = vec![0.0; round.trials];
+        let mut gains = vec![0.0; step.trials];
         let mut found = Squares::default();
         let (mut current, mut weights) = ([0.0; BATCH], [0.0; BATCH]);
         for (offsets, nearer) in scored.chunks(BATCH).zip(self.nearer.chunks_mut(BATCH)) {
-            let relative = match &round.screen {
-                Measure::Rows(screen) => {
-                    screen.squares(data, self.rows.start, offsets, &mut found);
-                    screen.rounding().relative
+            let relative = match &step.kernel {
+                Kernel::Dense(kernel) => {
+                    kernel.squares(data, self.rows.start, offsets, &mut found);
+                    kernel.rounding().relative
                 }
-                Measure::QuantizedRows(screen) => {
-                    screen.squares(&self.codes, offsets, &mut found);
-                    screen.rounding().relative
+                Kernel::Quantized(kernel) => {
+                    kernel.squares(&self.quantized, offsets, &mut found);
+                    kernel.rounding().relative
                 }
-                Measure::Sparse(screen) => {
-                    screen.squares(data, self.rows.start, offsets, &mut found);
+                Kernel::Sparse(kernel) => {
+                    kernel.squares(data, self.rows.start, offsets, &mut found);
                     0.0
                 }
             };
@@ -237,7 +237,7 @@ impl Shard {
                     *weight = (all[self.rows.start + offset as usize] / unit).min(1e30) as f32;
                 }),
             }
-            look_up(round.level, &self.squares, offsets, &mut current);
+            look_up(step.level, &self.squares, offsets, &mut current);
             vectorized(
                 #[inline(always)]
                 || {
@@ -269,23 +269,23 @@ impl Shard {
         level: Level,
         data: &Data,
         normalization: &Normalization,
-        winner: (usize, u32, &[f64]),
+        choice: (usize, u32, &[f64]),
     ) {
-        let (trial, label, point) = winner;
+        let (trial, label, point) = choice;
         let (mut stale, norm) = (Vec::new(), squared_norm(point));
         let taken = self.scored.narrowed(level, &self.nearer, 1 << trial);
         for (row, &at) in data.fetching(taken, |&at| self.rows.start + at as usize) {
             let (at, square) = (at as usize, data.squared_distance_given(row, point, norm));
             let mass = data.weight(row) * square;
             if mass < self.masses[at] {
-                (self.masses[at], self.owners[at]) = (mass, label);
-                self.squares[at] = in_frame(normalization, square);
+                (self.masses[at], self.labels[at]) = (mass, label);
+                self.squares[at] = normalized(normalization, square);
                 if stale.last() != Some(&(at / BLOCK)) {
                     stale.push(at / BLOCK);
                 }
             }
         }
-        // Summed afresh: subtracting would leave a trace of an outlier's huge mass.
+        // Summed again: subtracting an outlier's huge mass would leave its rounding error.
         for block in stale {
             let masses = &self.masses[block * BLOCK..];
             self.block_totals[block] = block_total(&masses[..masses.len().min(BLOCK)]);
@@ -321,7 +321,7 @@ mod tests {
     use crate::data::sampling;
     use crate::testing::{blobs, cases};
 
-    /// The textbook loop on the same random numbers. With one trial there is no choice to round.
+    /// The textbook loop on the same random numbers. With one trial, rounding affects no choice.
     fn naive(data: &Data, k: usize, rng: &mut crate::Rng) -> Vec<usize> {
         let mut chosen = draw_rows(&Context::new(1, None), data, 1, rng).unwrap();
         while chosen.len() < k {
@@ -341,7 +341,7 @@ mod tests {
         #![proptest_config(cases(40))]
 
         #[test]
-        fn pruning_and_screening_change_no_draw(
+        fn pruning_and_f32_kernels_change_no_draw(
             seed: u64,
             rows in 30usize..600,
             dims in prop::sample::select(vec![1, 3, 20, 70]),

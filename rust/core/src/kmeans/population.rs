@@ -9,7 +9,7 @@ use super::lloyd::{Attempt, Stop, attempt};
 use crate::kmeans::ward::merge_down;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
-/// Breeds until the members are alike or `budget` nanoseconds of work are spent.
+/// Crosses members until they are alike or `budget` nanoseconds of work are spent.
 pub fn evolve(
     ctx: &Context,
     data: &Data,

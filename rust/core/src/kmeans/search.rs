@@ -4,20 +4,20 @@ use rand::RngExt;
 
 use crate::data::sampling;
 use crate::data::sampling::draw_rows;
-use crate::kmeans::breathing::{Breaths, breathe};
+use crate::kmeans::breathing::{Options, breathe};
 use crate::kmeans::coreset::{condense, sample};
 use crate::kmeans::lloyd::{Attempt, Stop};
 use crate::kmeans::plus_plus::{default_trials, plus_plus};
 use crate::kmeans::population::{evolve, polish};
 use crate::{Context, Data, Effort, Matrix, Result, Rng};
 
-/// Many rough descents find better optima than a few exact ones in the same time.
-const ROUGHLY: Stop = Stop { max_iter: 50, tol: 0.0, moved_share: 0.015 };
-/// Centres from fewer rows each than this gain noticeably from Hartigan's moves.
-const FEW_ROWS_A_CLUSTER: usize = 2000;
+/// Many rough Lloyd runs find better optima than a few exact ones in the same time.
+const EARLY_STOP: Stop = Stop { max_iter: 50, tol: 0.0, moved_share: 0.015 };
+/// Hartigan's moves gain noticeably only with fewer rows to a cluster than this.
+const MAX_ROWS_TO_POLISH: usize = 2000;
 
-/// Near-optimal centres, found from `start` or else from k-means++. Large data is searched in
-/// summary, so follow this with Lloyd's algorithm on all rows.
+/// Near-optimal centres, from `start` or else from k-means++. Large data is searched through a
+/// coreset, so follow this with Lloyd's algorithm on all rows.
 pub fn search(
     ctx: &Context,
     data: &Data,
@@ -28,49 +28,55 @@ pub fn search(
 ) -> Result<Matrix> {
     // Budgets are in units of about one brute-force iteration over all rows.
     let iteration = data.len() * (50 + k + k * data.dims() / 256) + 10_000;
-    // The boundary of a cluster takes more points to trace in more dimensions.
-    let traced = k * (30 + 10 * data.dims().min(7));
-    let (budget, size, most_founders) = match effort {
+    // The boundary of a cluster takes more points to describe in more dimensions.
+    let base_size = k * (30 + 10 * data.dims().min(7));
+    let (budget, size, max_population) = match effort {
         Effort::Fast => (iteration / 2, (14 * k).max(2000), 1),
-        Effort::Balanced => (60 * iteration, traced.max(1000), 6),
-        Effort::Best => (600 * iteration, (4 * traced).max(40_000), 16),
+        Effort::Balanced => (60 * iteration, base_size.max(1000), 6),
+        Effort::Best => (600 * iteration, (4 * base_size).max(40_000), 16),
     };
-    // Clumps cost a search for each row, which is too much for a quantizer's many centres.
-    let summarize = if effort == Effort::Fast && k > 256 { sample } else { condense };
-    let summary = (data.len() > 2 * size).then(|| summarize(ctx, data, size, rng)).transpose()?;
-    let data = &summary.as_ref().map_or(*data, |summary| summary.as_data());
-    if most_founders == 1 {
-        return Ok(descend(ctx, data, k, start, budget, rng)?.partition.centers);
+    // Micro-clusters cost a search for each row, too much for a quantizer's many centres.
+    let build = if effort == Effort::Fast && k > 256 { sample } else { condense };
+    let coreset = (data.len() > 2 * size).then(|| build(ctx, data, size, rng)).transpose()?;
+    let data = &coreset.as_ref().map_or(*data, |coreset| coreset.as_data());
+    if max_population == 1 {
+        return Ok(local_search(ctx, data, k, start, budget, rng)?.partition.centers);
     }
 
-    let share = budget * 2 / 5 / if effort == Effort::Best { 8 } else { 1 };
-    let found = |starts: Vec<Option<Matrix>>, rng: &mut Rng| -> Result<Vec<Attempt>> {
+    let member_budget = budget * 2 / 5 / if effort == Effort::Best { 8 } else { 1 };
+    let run_from = |starts: Vec<Option<Matrix>>, rng: &mut Rng| -> Result<Vec<Attempt>> {
         let seeded: Vec<_> = starts.into_iter().map(|start| (start, rng.random())).collect();
-        let founders = ctx.map(seeded, budget, |(start, seed)| {
-            let rough =
-                descend(&ctx.part(0.0, 0.5), data, k, start, share, &mut sampling::rng(seed))?;
-            if data.len() >= FEW_ROWS_A_CLUSTER * k {
+        let members = ctx.map(seeded, budget, |(start, seed)| {
+            let rough = local_search(
+                &ctx.part(0.0, 0.5),
+                data,
+                k,
+                start,
+                member_budget,
+                &mut sampling::rng(seed),
+            )?;
+            if data.len() >= MAX_ROWS_TO_POLISH * k {
                 return Ok(rough);
             }
-            let fine = polish(ctx, data, rough.partition.centers, ROUGHLY)?;
+            let fine = polish(ctx, data, rough.partition.centers, EARLY_STOP)?;
             Ok(Attempt { cost: rough.cost + fine.cost, ..fine })
         })?;
-        founders.into_iter().collect()
+        members.into_iter().collect()
     };
-    let spent = |founders: &[Attempt]| founders.iter().map(|founder| founder.cost).sum::<usize>();
-    let mut founders = found(vec![start, None], rng)?;
-    let errors = [0, 1].map(|nth| founders[nth].partition.inertia());
-    // Two descents that end within a hundredth of one cluster's error have found the same optimum.
+    let spent = |members: &[Attempt]| members.iter().map(|member| member.cost).sum::<usize>();
+    let mut members = run_from(vec![start, None], rng)?;
+    let errors = [0, 1].map(|nth| members[nth].partition.inertia());
+    // Two runs that end within 1% of one cluster's error have found the same optimum.
     let agreed = (errors[0] - errors[1]).abs() * k as f64 <= 0.01 * errors[0];
     let budget = if agreed && effort < Effort::Best { 0 } else { budget };
-    let affordable_pairs = budget.saturating_sub(spent(&founders)) / 2 / spent(&founders);
-    founders.extend(found(vec![None; (2 * affordable_pairs).min(most_founders - 2)], rng)?);
-    let left = budget.saturating_sub(spent(&founders));
-    let members = founders.into_iter().map(|founder| founder.partition).collect();
-    Ok(evolve(&ctx.part(0.5, 1.0), data, members, ROUGHLY, left, rng)?.centers)
+    let affordable_pairs = budget.saturating_sub(spent(&members)) / 2 / spent(&members);
+    members.extend(run_from(vec![None; (2 * affordable_pairs).min(max_population - 2)], rng)?);
+    let left = budget.saturating_sub(spent(&members));
+    let members = members.into_iter().map(|member| member.partition).collect();
+    Ok(evolve(&ctx.part(0.5, 1.0), data, members, EARLY_STOP, left, rng)?.centers)
 }
 
-fn descend(
+fn local_search(
     ctx: &Context,
     data: &Data,
     k: usize,
@@ -80,14 +86,14 @@ fn descend(
 ) -> Result<Attempt> {
     let start = start.map_or_else(|| seed(&ctx.part(0.0, 0.2), data, k, rng), Ok)?;
     let depth = (k / 3).clamp(3, 8).max(k / 10);
-    breathe(&ctx.part(0.2, 1.0), data, start, Breaths { depth, stop: ROUGHLY, budget }, rng)
+    breathe(&ctx.part(0.2, 1.0), data, start, Options { depth, stop: EARLY_STOP, budget }, rng)
 }
 
 /// k-means++ reads its rows once for every centre, so it gets a sample.
 fn seed(ctx: &Context, data: &Data, k: usize, rng: &mut Rng) -> Result<Matrix> {
     let size = (8 * k).max(3000);
-    let few = (data.len() > 2 * size).then(|| sample(ctx, data, size, rng)).transpose()?;
-    let rows = &few.as_ref().map_or(*data, |few| few.as_data());
+    let subset = (data.len() > 2 * size).then(|| sample(ctx, data, size, rng)).transpose()?;
+    let rows = &subset.as_ref().map_or(*data, |subset| subset.as_data());
     let mut centers = rows.gather(plus_plus(ctx, rows, k, default_trials(k), rng)?);
     // If the rows ran out, Lloyd's algorithm will move these repeats to where they are needed.
     let repeats = data.gather(draw_rows(ctx, data, k - centers.len(), rng)?);
@@ -110,7 +116,7 @@ mod tests {
             rows.values_mut().iter_mut().step_by(step).for_each(|value| *value = f64::NAN);
             let data = rows.as_data();
             assert!(search(&ctx, &data, 5, None, Effort::Balanced, rng).is_ok());
-            let unlimited = Breaths { depth: 3, stop: ROUGHLY, budget: usize::MAX };
+            let unlimited = Options { depth: 3, stop: EARLY_STOP, budget: usize::MAX };
             assert!(breathe(&ctx, &data, start, unlimited, rng).is_ok());
         }
     }

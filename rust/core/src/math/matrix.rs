@@ -1,4 +1,4 @@
-//! An owned table of `f64` rows: centres, samples and summaries.
+//! An owned table of `f64` rows: centres, samples and coresets.
 
 use std::slice::{ChunksExact, ChunksExactMut};
 

@@ -2,10 +2,12 @@
 
 mod matrix;
 mod moments;
+mod output;
 pub mod quantile;
 mod vector;
 
 pub use matrix::Matrix;
 pub use moments::Moments;
+pub use output::Output;
 pub use vector::{MIN_NORM, direction_norm, dot, normalize, squared_distance, squared_norm};
 pub(crate) use vector::{scaled_squared_distance, widen};

@@ -30,7 +30,7 @@ impl Moments {
         }
     }
 
-    /// The mean and variance of each of `dims` columns, from their moments in each part of the rows.
+    /// The mean and variance of each of `dims` columns, from their moments in parts of the rows.
     pub fn merge_columns(dims: usize, parts: Vec<Vec<Self>>) -> (Vec<f64>, Vec<f64>) {
         let mut columns = vec![Self::default(); dims];
         for part in parts {

@@ -15,13 +15,13 @@ pub fn quantile(mut values: &mut [(f64, f64)], share: f64) -> f64 {
         let guess = ((target / remaining * values.len() as f64) as usize).min(values.len() - 1);
         let (below, pivot, above) =
             values.select_nth_unstable_by(guess, |a, b| a.0.total_cmp(&b.0));
-        let lighter = total(below);
-        if lighter > target && !below.is_empty() {
-            (values, remaining) = (below, lighter);
-        } else if lighter + pivot.1 > target || above.is_empty() {
+        let weight_below = total(below);
+        if weight_below > target && !below.is_empty() {
+            (values, remaining) = (below, weight_below);
+        } else if weight_below + pivot.1 > target || above.is_empty() {
             return pivot.0;
         } else {
-            (target, remaining) = (target - lighter - pivot.1, total(above));
+            (target, remaining) = (target - weight_below - pivot.1, total(above));
             values = above;
         }
     }

@@ -5,7 +5,7 @@ use crate::runtime::simd::vectorized;
 
 const LANES: usize = 8;
 /// Below this length, choosing an instruction set costs more than it saves.
-const SHORT: usize = 3 * LANES;
+const MIN_DISPATCH_LEN: usize = 3 * LANES;
 
 #[inline(always)]
 pub fn widen<T: Into<f64>>(value: T) -> f64 {
@@ -15,7 +15,7 @@ pub fn widen<T: Into<f64>>(value: T) -> f64 {
 /// The sum of `term` over the pairs of entries.
 #[inline(always)]
 fn reduce<T: Copy>(left: &[T], right: &[f64], term: impl Fn(T, f64) -> f64 + Copy) -> f64 {
-    if left.len() < SHORT {
+    if left.len() < MIN_DISPATCH_LEN {
         return left.iter().zip(right).fold(0.0, |sum, (&a, &b)| sum + term(a, b));
     }
     reduce_long(left, right, term)
@@ -35,7 +35,7 @@ fn reduce_long<T: Copy>(left: &[T], right: &[f64], term: impl Fn(T, f64) -> f64 
                 }
             }
             let rest = left_rest.iter().zip(right_rest).fold(0.0, |sum, (&a, &b)| sum + term(a, b));
-            // Left in sight, this sum makes the optimizer split the loop above into narrow pairs.
+            // If the optimizer sees this sum, it vectorizes the loop above only two lanes wide.
             let sums = std::hint::black_box(sums);
             (0..LANES).fold(rest, |sum, lane| sum + (sums[lane] + sums[lane + LANES]))
         },

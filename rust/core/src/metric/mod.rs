@@ -1,7 +1,6 @@
 //! The ways to measure distance, for code that accepts any of them.
 
 pub mod embedding;
-mod output;
 pub(crate) mod pairwise;
 mod panel;
 mod products;
@@ -13,14 +12,14 @@ use std::str::FromStr;
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-pub use self::output::Output;
 use self::panel::{Line, ROWS, differences};
 pub use self::sphere::EARTH_RADIUS_KM;
 use self::sphere::{kilometres, unit_vector};
+use crate::Output;
 use crate::math::squared_distance;
 use crate::nearest;
+use crate::nearest::Nearest;
 use crate::nearest::SparseDistances;
-use crate::nearest::Verdict;
 use crate::{Context, Data, Error, Matrix, Result, Values};
 
 const LANES: usize = 8;
@@ -68,7 +67,7 @@ pub struct CenterDistances<'a> {
 impl<'a> CenterDistances<'a> {
     pub fn new(metric: Metric, data: &'a Data<'a>, centers: &'a Matrix) -> Self {
         let own_column =
-            |center: &[f64]| Verdict::among(center.iter().copied().enumerate()).label as usize;
+            |center: &[f64]| Nearest::among(center.iter().copied().enumerate()).label as usize;
         let (mut columns, mut directions) = (Vec::new(), Vec::new());
         match metric {
             Metric::Precomputed => columns.extend(centers.rows().map(own_column)),
@@ -321,7 +320,7 @@ mod tests {
                 for ((row, found), label) in rows.rows().zip(all.chunks(21)).zip(labels) {
                     let exact = (0..21).map(|center| (center, ruler.distance(row, center)));
                     assert!(exact.clone().all(|(c, d)| (found[c] - d).abs() <= 1e-11 * d));
-                    assert_eq!(label, Verdict::among(exact).label);
+                    assert_eq!(label, Nearest::among(exact).label);
                 }
             }
         }

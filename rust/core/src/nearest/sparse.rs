@@ -1,6 +1,6 @@
 //! Distances for rows stored as CSR, at a cost that follows their entries, not their length.
 
-use super::{BATCH, Verdict, settle};
+use super::exact::{BATCH, Nearest, label_batch};
 use crate::kernels::{SparseBoundedDistances, Squares};
 use crate::math::squared_norm;
 use crate::{Context, Data, Matrix, Output, Result};
@@ -26,27 +26,26 @@ impl<'a> SparseDistances<'a> {
     pub fn nearest(&self, ctx: &Context) -> Result<(Vec<u32>, bool)> {
         let (data, k) = (self.data, self.centers.len());
         let mut labels = vec![0; data.len()];
-        // Packing reads every centre in full, which a few rows do not repay.
+        // Packing reads every centre in full, which costs more than it saves on a few rows.
         if data.len() * data.row_cost() < data.dims() {
-            let verdicts = labels.iter_mut().enumerate().map(|(row, label)| {
-                let verdict = Verdict::among((0..k).map(|c| (c, self.squared_distance(row, c))));
-                *label = verdict.label;
-                verdict.tied
+            let results = labels.iter_mut().enumerate().map(|(row, label)| {
+                let nearest = Nearest::among((0..k).map(|c| (c, self.squared_distance(row, c))));
+                *label = nearest.label;
+                nearest.tied
             });
-            let tied = verdicts.filter(|&tied| tied).count() > 0;
+            let tied = results.filter(|&tied| tied).count() > 0;
             return Ok((labels, tied));
         }
-        let longest =
-            self.norms.iter().fold(f64::MIN_POSITIVE, |most, &norm| most.max(norm)).sqrt();
-        let screen = SparseBoundedDistances::new(ctx, self.centers, longest.recip())?;
+        let max_norm = self.norms.iter().fold(f64::MIN_POSITIVE, |max, &norm| max.max(norm)).sqrt();
+        let kernel = SparseBoundedDistances::new(ctx, self.centers, max_norm.recip())?;
         let offsets: Vec<u32> = (0..BATCH as u32).collect();
         let ties =
             ctx.fill_rows(&mut labels, 1, data.row_cost() * k.div_ceil(32), |rows, labels| {
                 let (mut squares, mut tied) = (Squares::default(), false);
                 for (base, labels) in rows.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
-                    screen.squares(data, base, &offsets[..labels.len()], &mut squares);
+                    kernel.squares(data, base, &offsets[..labels.len()], &mut squares);
                     let exact = |at, center| self.squared_distance(base + at, center);
-                    tied |= settle((&squares, 0.0), k, labels, exact);
+                    tied |= label_batch((&squares, 0.0), k, labels, exact);
                 }
                 tied
             })?;

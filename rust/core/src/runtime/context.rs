@@ -14,11 +14,11 @@ use crate::runtime::pool;
 use crate::runtime::simd::{self, Level};
 use crate::{Error, Result};
 
-/// Is told the fraction done, and returns `false` to cancel the run.
+/// Receives the fraction done, and returns `false` to cancel the run.
 pub type Watcher<'a> = &'a (dyn Fn(f64) -> bool + Sync);
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
-/// Handing work to another thread pays from about this many nanoseconds of it.
+/// The least work, in nanoseconds, that is worth handing to another thread.
 const COST_PER_THREAD: usize = 15_000;
 
 struct Shared<'a> {
@@ -183,8 +183,8 @@ impl<'a> Context<'a> {
         self.check()
     }
 
-    /// Waits for the workers without going deaf to the watcher. Most steps end within
-    /// microseconds, far sooner than a sleeping thread would wake.
+    /// Waits for the workers while still calling the watcher. It spins first: most steps end
+    /// within microseconds, far sooner than a sleeping thread would wake.
     fn wait_for(&self, running: &AtomicUsize) {
         let start = Instant::now();
         while running.load(Acquire) > 0 && self.check().is_ok() {
@@ -197,7 +197,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Counts a worker out even if it panics.
+/// Marks a worker as finished, even if it panics.
 struct CountDown<'a>(&'a AtomicUsize);
 
 impl Drop for CountDown<'_> {
@@ -216,14 +216,14 @@ pub fn chunks(rows: usize, row_cost: usize) -> impl Iterator<Item = Range<usize>
 /// The length of every one of the [`chunks`] but the last: a whole number of SIMD tiles.
 pub fn chunk_rows(rows: usize, row_cost: usize) -> usize {
     const CHUNK_COST: usize = 1_000_000;
-    const MOST_CHUNKS: usize = 4096;
+    const MAX_CHUNKS: usize = 4096;
     let target = (CHUNK_COST / row_cost.max(1)).clamp(64, 4096);
     // A few costly rows are still worth sharing out.
-    let least = (rows.saturating_mul(row_cost) / (2 * COST_PER_THREAD)).min(rows / 256).min(4);
+    let min_chunks = (rows.saturating_mul(row_cost) / (2 * COST_PER_THREAD)).min(rows / 256).min(4);
     // Counts with small factors divide evenly among the usual numbers of threads.
-    let count = match rows.div_ceil(target).max(least) {
+    let count = match rows.div_ceil(target).max(min_chunks) {
         few @ 0..=8 => few.next_power_of_two(),
-        many => many.next_multiple_of(8).min(MOST_CHUNKS),
+        many => many.next_multiple_of(8).min(MAX_CHUNKS),
     };
     rows.div_ceil(count).max(1).next_multiple_of(simd::TILE_ROWS)
 }

@@ -45,7 +45,7 @@ pub fn vectorized<R>(body: impl FnOnce() -> R) -> R {
     fearless_simd::dispatch!(level(), _simd => body())
 }
 
-/// Asks for the cache line at `address`, which need not be valid.
+/// Prefetches the cache line at `address`, which need not be valid.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]

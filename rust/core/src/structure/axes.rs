@@ -9,7 +9,7 @@ use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result, Rng};
 
 /// Up to this many columns, it is quicker to form the covariance matrix than to reread the rows.
-const FEW_DIMS: usize = 24;
+const MAX_COVARIANCE_DIMS: usize = 24;
 /// The axes of more rows than this are taken from evenly spaced ones.
 const MAX_ROWS: usize = 2000;
 /// Sparse rows are multiplied by this many vectors at once.
@@ -38,8 +38,11 @@ impl Axes {
             offset.iter_mut().zip(&origin).for_each(|(value, o)| *value = (*value - o) * root);
         }
         // A step on the covariance matrix applies it twice, and costs next to nothing.
-        let (factor, steps) =
-            if dims <= FEW_DIMS { (scatter(&offsets), 2 * dims.min(8)) } else { (offsets, 6) };
+        let (factor, steps) = if dims <= MAX_COVARIANCE_DIMS {
+            (scatter(&offsets), 2 * dims.min(8))
+        } else {
+            (offsets, 6)
+        };
         let multiply = |vectors: &mut Matrix| Ok(apply(&factor, vectors));
         let mut start = Matrix::zeros(count.min(dims), dims);
         randomize_zeros(&mut start, &mut sampling::rng(0));

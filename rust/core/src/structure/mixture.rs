@@ -11,7 +11,7 @@ use super::shape::{PER_PARAMETER, Shape};
 use super::valley::SUGGESTIVE;
 use crate::kmeans::plus_plus::plus_plus;
 use crate::math::squared_distance;
-use crate::nearest::{Verdict, nearest};
+use crate::nearest::{Nearest, nearest};
 use crate::{Context, Matrix, Result, Rng};
 
 /// With more rows than this to a component, a valley would have been seen.
@@ -124,7 +124,7 @@ impl Mixture {
         for (point, &weight) in shape.coordinates.rows().zip(&shape.weights) {
             let squares = shares.iter_mut().zip(self.means.rows());
             squares.for_each(|(square, mean)| *square = squared_distance(point, mean));
-            let own = Verdict::among(shares.iter().copied().enumerate()).label as usize;
+            let own = Nearest::among(shares.iter().copied().enumerate()).label as usize;
             let least = shares[own];
             for (component, share) in shares.iter_mut().enumerate() {
                 let excess = 0.5 * (*share - least) / self.variance;

@@ -12,11 +12,11 @@ use crate::runtime::simd::{Level, TILE_ROWS};
 use crate::{Context, Matrix, Result};
 
 pub struct Groups {
-    layout: Layout,
+    grouping: Grouping,
     shards: Vec<Bounds>,
 }
 
-struct Layout {
+struct Grouping {
     /// The centre in each slot, and the group of each centre.
     order: Vec<u32>,
     group_of: Vec<u32>,
@@ -24,7 +24,7 @@ struct Layout {
     count: usize,
 }
 
-impl Layout {
+impl Grouping {
     fn members(&self, group: usize) -> impl Iterator<Item = usize> {
         self.order[group * self.size..].iter().take(self.size).map(|&center| center as usize)
     }
@@ -42,15 +42,15 @@ fn scatter<T: Copy>(values: &[T], rows: &[u32], output: &mut [T]) {
 }
 
 impl Groups {
-    pub fn new(centers: &Matrix, most_groups: usize) -> Self {
+    pub fn new(centers: &Matrix, max_groups: usize) -> Self {
         let k = centers.len();
-        let size = k.div_ceil(most_groups).next_multiple_of(BoundedDistances::GROUP_STEP);
+        let size = k.div_ceil(max_groups).next_multiple_of(BoundedDistances::GROUP_STEP);
         let mut order: Vec<u32> = (0..k as u32).collect();
-        gather_neighbours(centers, &mut order, size);
+        order_by_proximity(centers, &mut order, size);
         let mut group_of = vec![0; k];
         order.iter().enumerate().for_each(|(slot, &c)| group_of[c as usize] = (slot / size) as u32);
         Self {
-            layout: Layout { order, group_of, size, count: k.div_ceil(size) },
+            grouping: Grouping { order, group_of, size, count: k.div_ceil(size) },
             shards: Vec::new(),
         }
     }
@@ -58,7 +58,7 @@ impl Groups {
 
 /// Orders centres so that each run of `size` lies close together, by halving along the line
 /// between two that are far apart.
-fn gather_neighbours(centers: &Matrix, order: &mut [u32], size: usize) {
+fn order_by_proximity(centers: &Matrix, order: &mut [u32], size: usize) {
     if order.len() <= size {
         return;
     }
@@ -73,40 +73,45 @@ fn gather_neighbours(centers: &Matrix, order: &mut [u32], size: usize) {
     along.sort_by(|a, b| a.0.total_cmp(&b.0));
     order.iter_mut().zip(along).for_each(|(slot, (_, center))| *slot = center);
     let (left, right) = order.split_at_mut(order.len().div_ceil(size) / 2 * size);
-    gather_neighbours(centers, left, size);
-    gather_neighbours(centers, right, size);
+    order_by_proximity(centers, left, size);
+    order_by_proximity(centers, right, size);
 }
 
-/// The [`motion`] of each centre. Gaps are left at zero unless they cost little beside the pass.
-fn motions(pass: &Pass, screen: &BoundedDistances, drift: &[f32]) -> Vec<f32> {
+/// The [`motion`] of each centre. Gaps are left at zero unless they cost far less than the pass.
+fn motions(pass: &Pass, kernel: &BoundedDistances, drift: &[f32]) -> Vec<f32> {
     let (k, mut scan) = (drift.len(), Scan::default());
     if 16 * (200 + k * BoundedDistances::row_cost(pass.data.dims(), k)) > pass.cost {
         return drift.iter().map(|&drift| motion(drift, 0.0)).collect();
     }
     let all: Vec<u32> = (0..k as u32).collect();
-    screen.scan(&pass.centers.as_data(), 0, &all, 0..screen.groups(), &mut scan);
+    kernel.scan(&pass.centers.as_data(), 0, &all, 0..kernel.groups(), &mut scan);
     drift.iter().zip(scan.rest).map(|(&drift, gap)| motion(drift, gap)).collect()
 }
 
 impl Strategy for Groups {
     fn assign(&mut self, ctx: &Context, pass: &Pass, labels: &mut [u32]) -> Result<Vec<Changes>> {
-        let (layout, level) = (&self.layout, ctx.level());
-        let order = layout.order.iter().map(|&center| center as usize);
-        let screen =
-            &BoundedDistances::grouped(level, pass.normalization, pass.centers, order, layout.size);
+        let (grouping, level) = (&self.grouping, ctx.level());
+        let order = grouping.order.iter().map(|&center| center as usize);
+        let kernel = &BoundedDistances::grouped(
+            level,
+            pass.normalization,
+            pass.centers,
+            order,
+            grouping.size,
+        );
         let group_drift: Vec<f32> = pass.drift.map_or_else(Vec::new, |drift| {
             let largest =
                 |group: &[u32]| group.iter().map(|&c| drift[c as usize]).fold(0.0, f32::max);
-            layout.order.chunks(layout.size).map(largest).collect()
+            grouping.order.chunks(grouping.size).map(largest).collect()
         });
-        let motions = pass.drift.map_or_else(Vec::new, |drift| motions(pass, screen, drift));
+        let motions = pass.drift.map_or_else(Vec::new, |drift| motions(pass, kernel, drift));
         self.shards.resize_with(labels.len().div_ceil(pass.shard_rows), Bounds::default);
         let shards = self.shards.iter_mut().zip(labels.chunks_mut(pass.shard_rows)).enumerate();
         ctx.map(shards, pass.cost, |(index, (bounds, labels))| {
             let Scratch { scan, mut own, mut doubtful } = SCRATCH.take();
             let (base, changes) = (index * pass.shard_rows, Changes::default());
             let mut shard =
-                Shard { pass, layout, screen, level, base, bounds, labels, scan, changes };
+                Shard { pass, grouping, kernel, level, base, bounds, labels, scan, changes };
             if pass.drift.is_none() {
                 shard.begin();
             } else {
@@ -128,13 +133,13 @@ impl Strategy for Groups {
 
 #[derive(Default)]
 struct Bounds {
-    /// Above each row's distance to its own centre. Padded to whole tiles.
+    /// An upper bound on each row's distance to its own centre. Padded to whole tiles.
     upper: Vec<f32>,
-    /// For each group, a column below each row's distances to its centres, the row's own aside.
+    /// For each group, a lower bound on each row's distances to its centres, except the row's own.
     lower: Vec<f32>,
 }
 
-/// Buffers that each thread keeps. In a late pass, making them would be a good part of the work.
+/// Buffers that each thread keeps. In a late pass, allocating them would take much of the time.
 #[derive(Default)]
 struct Scratch {
     scan: Scan,
@@ -148,18 +153,18 @@ thread_local! {
 
 /// The best centre seen so far for a row in doubt.
 #[derive(Clone, Copy)]
-struct Leader {
+struct Best {
     label: u32,
-    /// Below the distance to this centre.
+    /// A lower bound on the distance to this centre.
     own: f32,
-    /// Below the distance to every other centre scanned.
+    /// A lower bound on the distance to every other centre scanned.
     rest: f32,
 }
 
 struct Shard<'a> {
     pass: &'a Pass<'a>,
-    layout: &'a Layout,
-    screen: &'a BoundedDistances<'a>,
+    grouping: &'a Grouping,
+    kernel: &'a BoundedDistances<'a>,
     level: Level,
     base: usize,
     bounds: &'a mut Bounds,
@@ -171,20 +176,20 @@ struct Shard<'a> {
 impl Shard<'_> {
     fn begin(&mut self) {
         let (rows, stride) = (self.labels.len(), self.labels.len().next_multiple_of(TILE_ROWS));
-        self.bounds.lower = vec![0.0; stride * self.layout.count];
+        self.bounds.lower = vec![0.0; stride * self.grouping.count];
         // The padding must never look doubtful, however far its bounds are loosened.
         self.bounds.upper = vec![f32::NAN; stride];
         self.scan_all(&(0..rows as u32).collect::<Vec<_>>());
-        self.changes.cost = rows * self.row_cost(self.layout.order.len());
+        self.changes.cost = rows * self.row_cost(self.grouping.order.len());
     }
 
     /// Brings the labels up to date, given the [`motion`] of each row's centre.
     fn follow(&mut self, motions: &[f32], group_drift: &[f32], doubtful: &mut Selection) {
         let bounds = (&mut self.bounds.upper[..], &mut self.bounds.lower[..]);
         let pairs = loosen(self.level, bounds, motions, group_drift, doubtful);
-        let (doubtful, groups) = (doubtful.offsets(), self.layout.count);
-        let all_cost = doubtful.len() * (self.row_cost(self.layout.order.len()) + groups);
-        let group_cost = (doubtful.len() + pairs) / 2 * (4 + self.row_cost(self.layout.size));
+        let (doubtful, groups) = (doubtful.offsets(), self.grouping.count);
+        let all_cost = doubtful.len() * (self.row_cost(self.grouping.order.len()) + groups);
+        let group_cost = (doubtful.len() + pairs) / 2 * (4 + self.row_cost(self.grouping.size));
         if groups == 1 || all_cost <= group_cost {
             self.scan_all(doubtful);
         } else {
@@ -199,34 +204,40 @@ impl Shard<'_> {
 
     /// Measures the rows against every centre.
     fn scan_all(&mut self, rows: &[u32]) {
-        let (layout, stride, first_pass) =
-            (self.layout, self.bounds.upper.len(), self.pass.drift.is_none());
+        let (grouping, stride, first_pass) =
+            (self.grouping, self.bounds.upper.len(), self.pass.drift.is_none());
         for batch in rows.chunks(BATCH) {
-            self.screen.scan(self.pass.data, self.base, batch, 0..layout.count, &mut self.scan);
+            self.kernel.scan(self.pass.data, self.base, batch, 0..grouping.count, &mut self.scan);
             let (scan, len) = (&mut self.scan, batch.len());
-            if layout.count > 1 {
-                scan.slot[..len].iter_mut().for_each(|slot| *slot = layout.order[*slot as usize]);
+            if grouping.count > 1 {
+                scan.slot[..len].iter_mut().for_each(|slot| *slot = grouping.order[*slot as usize]);
             }
-            for at in scan.close_calls(len) {
-                let open =
-                    scan.open_groups(at, layout.count).flat_map(|group| layout.members(group));
-                let verdict =
-                    decide(self.pass.data, self.base + batch[at] as usize, self.pass.centers, open);
-                self.changes.tied |= verdict.tied;
-                scan.next[at] = scan.lower(layout.group_of[verdict.label as usize] as usize)[at];
-                scan.slot[at] = verdict.label;
+            for at in scan.ambiguous_rows(len) {
+                let candidates = scan
+                    .candidate_groups(at, grouping.count)
+                    .flat_map(|group| grouping.members(group));
+                let nearest = decide(
+                    self.pass.data,
+                    self.base + batch[at] as usize,
+                    self.pass.centers,
+                    candidates,
+                );
+                self.changes.tied |= nearest.tied;
+                scan.next[at] = scan.lower(grouping.group_of[nearest.label as usize] as usize)[at];
+                scan.slot[at] = nearest.label;
             }
 
             let (found, Bounds { upper, lower }) = (&scan.slot[..len], &mut *self.bounds);
             scatter(&scan.upper, batch, upper);
-            if layout.count == 1 {
+            if grouping.count == 1 {
                 scatter(&scan.next, batch, lower);
             } else {
                 for (group, column) in lower.chunks_exact_mut(stride).enumerate() {
                     scatter(scan.lower(group), batch, column);
                 }
                 for ((&row, &label), &next) in batch.iter().zip(found).zip(&scan.next) {
-                    lower[layout.group_of[label as usize] as usize * stride + row as usize] = next;
+                    lower[grouping.group_of[label as usize] as usize * stride + row as usize] =
+                        next;
                 }
             }
             if first_pass {
@@ -255,82 +266,78 @@ impl Shard<'_> {
     /// Measures each row against its own group, which tightens its upper bound, and then against
     /// only the groups that this leaves in doubt.
     fn scan_by_group(&mut self, rows: &[u32]) {
-        let (stride, layout) = (self.bounds.upper.len(), self.layout);
-        let home = |labels: &[u32], offset: u32| {
-            layout.group_of[labels[offset as usize] as usize] as usize
+        let (stride, grouping) = (self.bounds.upper.len(), self.grouping);
+        let own_group = |labels: &[u32], offset: u32| {
+            grouping.group_of[labels[offset as usize] as usize] as usize
         };
-        let mut leaders = vec![Leader { label: 0, own: 0.0, rest: 0.0 }; self.labels.len()];
-        let mut members = vec![Vec::new(); layout.count];
-        rows.iter().for_each(|&offset| members[home(self.labels, offset)].push(offset));
+        let mut bests = vec![Best { label: 0, own: 0.0, rest: 0.0 }; self.labels.len()];
+        let mut members = vec![Vec::new(); grouping.count];
+        rows.iter().for_each(|&offset| members[own_group(self.labels, offset)].push(offset));
         for (group, members) in members.iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {
-            self.screen.scan(self.pass.data, self.base, members, group..group + 1, &mut self.scan);
+            self.kernel.scan(self.pass.data, self.base, members, group..group + 1, &mut self.scan);
             let scan = &self.scan;
             for (at, &offset) in members.iter().enumerate() {
-                let (row, label) = (offset as usize, layout.order[scan.slot[at] as usize]);
-                leaders[row] = Leader { label, own: scan.lower(0)[at], rest: scan.next[at] };
+                let (row, label) = (offset as usize, grouping.order[scan.slot[at] as usize]);
+                bests[row] = Best { label, own: scan.lower(0)[at], rest: scan.next[at] };
                 self.bounds.upper[row] = scan.upper[at];
                 self.bounds.lower[group * stride + row] = scan.next[at];
             }
         }
 
-        let (mut open, mut visitors) = (Selection::default(), Vec::new());
-        for group in 0..layout.count {
+        let (mut candidates, mut others) = (Selection::default(), Vec::new());
+        for group in 0..grouping.count {
             let Bounds { upper, lower } = &mut *self.bounds;
-            select_at_most(self.level, &lower[group * stride..][..stride], upper, &mut open);
-            visitors.clear();
-            visitors.extend(open.offsets().iter().filter(|&&row| home(self.labels, row) != group));
-            if visitors.is_empty() {
+            select_at_most(self.level, &lower[group * stride..][..stride], upper, &mut candidates);
+            others.clear();
+            others.extend(
+                candidates.offsets().iter().filter(|&&row| own_group(self.labels, row) != group),
+            );
+            if others.is_empty() {
                 continue;
             }
-            self.screen.scan(
-                self.pass.data,
-                self.base,
-                &visitors,
-                group..group + 1,
-                &mut self.scan,
-            );
+            self.kernel.scan(self.pass.data, self.base, &others, group..group + 1, &mut self.scan);
             let scan = &self.scan;
-            for (at, &offset) in visitors.iter().enumerate() {
+            for (at, &offset) in others.iter().enumerate() {
                 let (row, nearest) = (offset as usize, scan.lower(0)[at]);
-                let leader = &mut leaders[row];
+                let best = &mut bests[row];
                 if scan.upper[at] < upper[row] {
-                    let beaten =
-                        &mut lower[layout.group_of[leader.label as usize] as usize * stride + row];
-                    *beaten = beaten.min(leader.own);
-                    let label = layout.order[scan.slot[at] as usize];
-                    let rest = leader.rest.min(leader.own).min(scan.next[at]);
-                    *leader = Leader { label, own: nearest, rest };
+                    let previous =
+                        &mut lower[grouping.group_of[best.label as usize] as usize * stride + row];
+                    *previous = previous.min(best.own);
+                    let label = grouping.order[scan.slot[at] as usize];
+                    let rest = best.rest.min(best.own).min(scan.next[at]);
+                    *best = Best { label, own: nearest, rest };
                     (upper[row], lower[group * stride + row]) = (scan.upper[at], scan.next[at]);
                 } else {
-                    leader.rest = leader.rest.min(nearest);
+                    best.rest = best.rest.min(nearest);
                     lower[group * stride + row] = nearest;
                 }
             }
         }
 
         for &offset in rows {
-            let (row, leader) = (offset as usize, leaders[offset as usize]);
-            if leader.rest > self.bounds.upper[row] {
-                self.relabel(offset, leader.label);
+            let (row, best) = (offset as usize, bests[offset as usize]);
+            if best.rest > self.bounds.upper[row] {
+                self.relabel(offset, best.label);
             } else {
                 let own = &mut self.bounds.lower
-                    [layout.group_of[leader.label as usize] as usize * stride + row];
-                *own = own.min(leader.own);
+                    [grouping.group_of[best.label as usize] as usize * stride + row];
+                *own = own.min(best.own);
                 self.decide(offset);
             }
         }
     }
 
-    /// Settles a close call exactly. The row's lower bounds must cover every centre, so they hold
+    /// Labels an ambiguous row in `f64`. Its lower bounds must cover every centre, so they hold
     /// whichever wins.
     fn decide(&mut self, offset: u32) {
         let (row, Bounds { upper, lower }) = (offset as usize, &*self.bounds);
-        let open =
-            (0..self.layout.count).filter(|group| lower[group * upper.len() + row] <= upper[row]);
-        let candidates = open.flat_map(|group| self.layout.members(group));
-        let verdict = decide(self.pass.data, self.base + row, self.pass.centers, candidates);
-        self.changes.tied |= verdict.tied;
-        self.relabel(offset, verdict.label);
+        let candidates =
+            (0..self.grouping.count).filter(|group| lower[group * upper.len() + row] <= upper[row]);
+        let candidates = candidates.flat_map(|group| self.grouping.members(group));
+        let nearest = decide(self.pass.data, self.base + row, self.pass.centers, candidates);
+        self.changes.tied |= nearest.tied;
+        self.relabel(offset, nearest.label);
     }
 
     fn relabel(&mut self, offset: u32, label: u32) {

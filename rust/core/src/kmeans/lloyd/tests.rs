@@ -5,7 +5,7 @@ use super::*;
 use crate::Values;
 use crate::data::sampling;
 use crate::math::normalize;
-use crate::nearest::{Codebook, decide, nearest};
+use crate::nearest::{QuantizedCenters, decide, nearest};
 use crate::runtime::simd::available_levels;
 use crate::testing::{blobs, cases};
 
@@ -101,7 +101,7 @@ proptest! {
         for (_, level) in available_levels() {
             let ctx = Context::new(1, None).with_level(level);
             prop_assert_eq!(nearest(&ctx, &data, &start).unwrap().0, naive_labels(&data, &start));
-            prop_assert_eq!(Codebook::new(level, &start).nearest(level, &data, &start), naive_labels(&data, &start));
+            prop_assert_eq!(QuantizedCenters::new(level, &start).nearest(level, &data, &start), naive_labels(&data, &start));
             for plan in [Plan::Groups(1), Plan::Groups(3), Plan::Groups(32), Plan::Elkan, Plan::Plain] {
                 let mut engine = Engine::new(&data, start.clone(), plan);
                 for _ in 0..8 {

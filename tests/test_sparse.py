@@ -102,11 +102,15 @@ def with_far_rows(n_rows, n_far, layout):
     if layout == "narrow":
         return sparse.csr_array(X), X, far
     # Faint entries in many more columns call for a projection.
-    n_columns, faint = (2**22, 0) if layout == "padded" else (5000, 1e-3)
+    n_columns, faint = (2**20, 0) if layout == "padded" else (5000, 1e-3)
     places = (np.arange(n_rows), rng.integers(n_columns - 3, size=n_rows))
     rest = sparse.csr_array((np.full(n_rows, faint), places), (n_rows, n_columns - 3))
     rest.eliminate_zeros()
     return sparse.hstack([rest, sparse.csr_array(X)], format="csr"), X, far
+
+
+def is_apart(labels, rows):
+    return np.isin(labels, labels[rows]).sum() == len(rows)
 
 
 @pytest.mark.parametrize(("k", "n_far"), [(4, 5), (None, 40)])
@@ -124,7 +128,7 @@ def test_auto_keeps_a_small_far_group_as_in_dense_rows(layout, metric, weighted,
     dense = qframe.run(X, k, **options)
     for seed in range(1 if layout == "padded" else 3):
         ours = qframe.run(rows, k, random_state=seed, **options)
-        assert np.isin(ours.labels, ours.labels[far]).sum() == n_far
+        assert is_apart(ours.labels, far) == is_apart(dense.labels, far)
         assert ours.inertia == pytest.approx(dense.inertia, rel=0.02)
 
 

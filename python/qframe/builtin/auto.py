@@ -36,7 +36,7 @@ def _on_dense_sample(problem: Problem) -> Solution:
     k, sample = problem.n_clusters, problem
     size = max(_SPARSE_SAMPLE, 40 * (k or 0))
     if problem.shape[0] > size:
-        weights, rows = _native.coreset_rows(problem, size, problem.seed)
+        weights, rows = _native.coreset_rows(problem, size, _seed(problem))
         # Summed weights can pass the range that a problem accepts.
         weights = np.maximum(weights / weights.max(), np.finfo(float).tiny)
         sample = problem.with_rows(problem.dataset.values[rows], weights)
@@ -56,10 +56,15 @@ def _dense_coordinates(problem: Problem, n_axes: int) -> Problem:
         used = np.zeros(rows.shape[1], bool)
         used[0] = used[rows.indices] = True
         if np.count_nonzero(used) > _MAX_AXES:
-            points = _native.principal_coordinates(problem, n_axes, problem.seed)
+            points = _native.principal_coordinates(problem, n_axes, _seed(problem))
             return problem.with_rows(points, problem.sample_weight, "euclidean")
         rows = rows[:, np.flatnonzero(used)]
     return problem.with_rows(rows.toarray(), problem.sample_weight)
+
+
+def _seed(problem: Problem) -> int:
+    """A new seed for each step, so that no two share random numbers."""
+    return int(problem.rng.bit_generator.random_raw())
 
 
 @hookimpl

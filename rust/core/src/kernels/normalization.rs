@@ -3,7 +3,6 @@
 use fearless_simd::prelude::*;
 
 use crate::data::with_values;
-use crate::math::squared_distance;
 use crate::runtime::simd::{TILE_ROWS, prefetch};
 use crate::{Data, Values};
 
@@ -23,17 +22,21 @@ pub struct Normalization {
 impl Normalization {
     /// Takes medians of medians of a few rows, so that no outlier drags the origin away.
     pub fn of(data: &Data) -> Self {
-        let sample =
-            data.gather((0..SAMPLE_ROWS).map(|i| (2 * i + 1) * data.len() / (2 * SAMPLE_ROWS)));
-        let (dims, rows): (_, [_; SAMPLE_ROWS]) =
-            (data.dims(), std::array::from_fn(|i| sample.row(i)));
-        let middle = |a: f64, b: f64, c: f64| a.min(b).max(a.max(b).min(c));
-        let third = |i: usize, dim: usize| middle(rows[i][dim], rows[i + 3][dim], rows[i + 6][dim]);
-        let median = |dim| middle(third(0, dim), third(1, dim), third(2, dim));
+        let (dims, rows) = (data.dims(), 0..SAMPLE_ROWS);
+        let rows = rows.map(|i| (2 * i + 1) * data.len() / (2 * SAMPLE_ROWS));
         // Centring sparse rows would fill them in.
-        let origin =
-            if data.is_sparse() { vec![0.0; dims] } else { (0..dims).map(median).collect() };
-        let squares = sample.rows().map(|row| squared_distance(row, &origin));
+        let mut origin = vec![0.0; dims];
+        if !data.is_sparse() {
+            let sample = data.gather(rows.clone());
+            let sample: [_; SAMPLE_ROWS] = std::array::from_fn(|i| sample.row(i));
+            let middle = |a: f64, b: f64, c: f64| a.min(b).max(a.max(b).min(c));
+            for (dim, median) in origin.iter_mut().enumerate() {
+                let third =
+                    |i: usize| middle(sample[i][dim], sample[i + 3][dim], sample[i + 6][dim]);
+                *median = middle(third(0), third(1), third(2));
+            }
+        }
+        let squares = rows.map(|row| data.squared_distance_given(row, &origin, 0.0));
         let mut squares: Vec<f64> = squares.filter(|&square| square > 0.0).collect();
         squares.sort_unstable_by(f64::total_cmp);
         let typical = squares.get(squares.len() * 3 / 4).copied().unwrap_or(1.0);

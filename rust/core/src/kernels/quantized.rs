@@ -117,11 +117,8 @@ fn encode<S: Simd>(
         // The margins cover the rounding of the coordinates and of these sums.
         let error = 1.01 * step * residual.sqrt() + 1e-6 * norm.sqrt() + 1e-15;
         let norm = square as f32 * step * step;
-        quantized.params.push(Quantization {
-            step,
-            norm,
-            error: if in_range { error } else { f32::INFINITY },
-        });
+        let error = if in_range { error } else { f32::INFINITY };
+        quantized.params.push(Quantization { step, norm, error });
     }
 }
 
@@ -176,10 +173,7 @@ fn measure<S: Simd>(
             _ => dots(simd, lines, centers, [batch[0]]),
         };
         let mut params = [param; 4];
-        params
-            .iter_mut()
-            .zip(batch)
-            .for_each(|(param, &center)| *param = centers.params[center as usize]);
+        params.iter_mut().zip(batch).for_each(|(param, &c)| *param = centers.params[c as usize]);
         let norms = f32x4::from_fn(simd, |lane| params[lane].norm) + param.norm;
         let steps = f32x4::from_fn(simd, |lane| params[lane].step) * param.step;
         let errors = f32x4::from_fn(simd, |lane| params[lane].error) + param.error;

@@ -114,24 +114,21 @@ pub fn utilities(ctx: &Context, data: &Data, centers: &Matrix) -> Result<Vec<f64
     let normalization = Normalization::of(data);
     let kernel = BoundedDistances::new(ctx.level(), &normalization, centers);
     let offsets: Vec<u32> = (0..BATCH as u32).collect();
-    let parts =
-        ctx.map_rows(data.len(), BoundedDistances::row_cost(data.dims(), centers.len()), |rows| {
-            let (mut scan, mut utility) = (Scan::default(), vec![0.0; centers.len()]);
-            for base in rows.clone().step_by(BATCH) {
-                let count = BATCH.min(rows.end - base);
-                kernel.scan(data, base, &offsets[..count], 0..1, &mut scan);
-                for at in 0..count {
-                    let (own, next) = (f64::from(scan.upper[at]), f64::from(scan.next[at]));
-                    utility[scan.slot[at] as usize] +=
-                        data.weight(base + at) * (next * next - own * own).max(0.0);
-                }
+    let row_cost = BoundedDistances::row_cost(data.dims(), centers.len());
+    let parts = ctx.map_rows(data.len(), row_cost, |rows| {
+        let (mut scan, mut utility) = (Scan::default(), vec![0.0; centers.len()]);
+        for base in rows.clone().step_by(BATCH) {
+            let count = BATCH.min(rows.end - base);
+            kernel.scan(data, base, &offsets[..count], 0..1, &mut scan);
+            for at in 0..count {
+                let (own, next) = (f64::from(scan.upper[at]), f64::from(scan.next[at]));
+                utility[scan.slot[at] as usize] +=
+                    data.weight(base + at) * (next * next - own * own).max(0.0);
             }
-            utility
-        })?;
-    let total = |c: usize| {
-        parts.iter().map(|part| part[c]).sum::<f64>()
-            / normalization.scale()
-            / normalization.scale()
-    };
+        }
+        utility
+    })?;
+    let scale = normalization.scale();
+    let total = |c: usize| parts.iter().map(|part| part[c]).sum::<f64>() / scale / scale;
     Ok((0..centers.len()).map(total).collect())
 }

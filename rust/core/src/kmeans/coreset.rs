@@ -108,8 +108,8 @@ fn cells(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Parti
     Ok(whole)
 }
 
-/// A dense copy of some rows. Wide sparse rows are shortened by a projection with random signs
-/// (Achlioptas, 2003), which are the bits of each column's hash.
+/// A dense copy of some rows. Wide sparse rows are shortened by a random projection whose entries
+/// are 1 or -1, by the bits of each column's hash.
 fn sketch(data: &Data, rows: impl ExactSizeIterator<Item = usize>) -> Matrix {
     let is_projected = data.is_sparse() && data.dims() > SKETCH_DIMS;
     let mut points =

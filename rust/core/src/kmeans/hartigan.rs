@@ -37,11 +37,8 @@ pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Opti
                 }
                 data.copy_row(*row, &mut point);
                 for (cluster, pull) in [(from, -weight / left), (to, weight / joined)] {
-                    let center = centers.row_mut(cluster);
-                    center
-                        .iter_mut()
-                        .zip(&point)
-                        .for_each(|(mean, value)| *mean += pull * (value - *mean));
+                    let pairs = centers.row_mut(cluster).iter_mut().zip(&point);
+                    pairs.for_each(|(mean, value)| *mean += pull * (value - *mean));
                 }
                 (sizes[from], sizes[to], labels[*row], *target) = (left, joined, to as u32, from);
                 moved = true;
@@ -74,45 +71,42 @@ fn candidate_moves(
     let normalization = Normalization::of(data);
     let kernel = BoundedDistances::new(ctx.level(), &normalization, centers);
     let offsets: Vec<u32> = (0..BATCH as u32).collect();
-    let parts = ctx.map_rows(
-        data.len(),
-        2 * BoundedDistances::row_cost(data.dims(), centers.len()),
-        |rows| {
-            let (mut squares, mut found) = (Squares::default(), Vec::new());
-            for base in rows.clone().step_by(BATCH) {
-                let labels = &labels[base..rows.end.min(base + BATCH)];
-                kernel.squares(data, base, &offsets[..labels.len()], &mut squares);
-                let (mut min, mut targets) = ([f32::MAX; BATCH], [0; BATCH]);
-                vectorized(
-                    #[inline(always)]
-                    || {
-                        for center in 0..centers.len() as u32 {
-                            let best = min.iter_mut().zip(&mut targets);
-                            for ((min, target), (&square, &label)) in
-                                best.zip(squares.to(center as usize).iter().zip(labels))
-                            {
-                                let better = (square < *min) & (label != center);
-                                *min = if better { square } else { *min };
-                                *target = if better { center } else { *target };
-                            }
+    let row_cost = 2 * BoundedDistances::row_cost(data.dims(), centers.len());
+    let parts = ctx.map_rows(data.len(), row_cost, |rows| {
+        let (mut squares, mut found) = (Squares::default(), Vec::new());
+        for base in rows.clone().step_by(BATCH) {
+            let labels = &labels[base..rows.end.min(base + BATCH)];
+            kernel.squares(data, base, &offsets[..labels.len()], &mut squares);
+            let (mut min, mut targets) = ([f32::MAX; BATCH], [0; BATCH]);
+            vectorized(
+                #[inline(always)]
+                || {
+                    for center in 0..centers.len() as u32 {
+                        let best = min.iter_mut().zip(&mut targets);
+                        for ((min, target), (&square, &label)) in
+                            best.zip(squares.to(center as usize).iter().zip(labels))
+                        {
+                            let better = (square < *min) & (label != center);
+                            *min = if better { square } else { *min };
+                            *target = if better { center } else { *target };
                         }
-                    },
-                );
-                for (at, &label) in labels.iter().enumerate() {
-                    let (from, to, weight) =
-                        (label as usize, targets[at] as usize, data.weight(base + at));
-                    let size_factor =
-                        sizes[from] / (sizes[from] - weight) * (sizes[to] + weight) / sizes[to];
-                    if from != to
-                        && min[at] < squares.to(from)[at] * size_factor as f32 * MAX_COST_RATIO
-                    {
-                        found.push((base + at, to));
                     }
+                },
+            );
+            for (at, &label) in labels.iter().enumerate() {
+                let (from, to, weight) =
+                    (label as usize, targets[at] as usize, data.weight(base + at));
+                let size_factor =
+                    sizes[from] / (sizes[from] - weight) * (sizes[to] + weight) / sizes[to];
+                if from != to
+                    && min[at] < squares.to(from)[at] * size_factor as f32 * MAX_COST_RATIO
+                {
+                    found.push((base + at, to));
                 }
             }
-            found
-        },
-    )?;
+        }
+        found
+    })?;
     Ok(parts.concat())
 }
 

@@ -68,38 +68,28 @@ pub fn plus_plus(
         let rows: Vec<usize> =
             (0..trials).map(|_| draw(&shards, total * rng.random::<f64>())).collect();
         let candidates = data.gather(rows.iter().copied());
-        let step = Step {
-            level: ctx.level(),
-            kernel: match quantize {
-                true => Kernel::Quantized(QuantizedDistances::new(
-                    ctx.level(),
-                    &QuantizedRows::of_centers(ctx.level(), &normalization, &candidates),
-                )),
-                false if data.is_sparse() => Kernel::Sparse(SparseBoundedDistances::new(
-                    ctx,
-                    &candidates,
-                    normalization.scale(),
-                )?),
-                false => {
-                    Kernel::Dense(BoundedDistances::new(ctx.level(), &normalization, &candidates))
-                }
-            },
-            trials,
-            // Pruning must cost less than the rows that it can save.
-            safe: match centers.values().len() * trials < cost {
-                true => safe_squares(ctx, &normalization, &centers, &candidates)?,
-                false => vec![0.0; centers.len()],
-            },
+        let level = ctx.level();
+        let kernel = if quantize {
+            let quantized = QuantizedRows::of_centers(level, &normalization, &candidates);
+            Kernel::Quantized(QuantizedDistances::new(level, &quantized))
+        } else if data.is_sparse() {
+            Kernel::Sparse(SparseBoundedDistances::new(ctx, &candidates, normalization.scale())?)
+        } else {
+            Kernel::Dense(BoundedDistances::new(level, &normalization, &candidates))
         };
+        // Pruning must cost less than the rows that it can save.
+        let safe = match centers.values().len() * trials < cost {
+            true => safe_squares(ctx, &normalization, &centers, &candidates)?,
+            false => vec![0.0; centers.len()],
+        };
+        let step = Step { level, kernel, trials, safe };
         let gains = ctx.map(&mut shards, cost / 2, |shard| shard.score(data, &step))?;
         let gain = |trial: usize| gains.iter().map(|gains| gains[trial]).sum::<f64>();
         let best = (0..trials).max_by(|&a, &b| gain(a).total_cmp(&gain(b))).unwrap_or(0);
 
         let choice = (best, chosen.len() as u32, candidates.row(best));
         let cost = data.len() / 2 + 4 * cost / chosen.len();
-        ctx.map(&mut shards, cost, |shard| {
-            shard.accept(ctx.level(), data, &normalization, choice)
-        })?;
+        ctx.map(&mut shards, cost, |shard| shard.accept(level, data, &normalization, choice))?;
         chosen.push(rows[best]);
         centers.push(candidates.row(best));
     }

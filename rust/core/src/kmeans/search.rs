@@ -2,8 +2,7 @@
 
 use rand::RngExt;
 
-use crate::data::sampling;
-use crate::data::sampling::draw_rows;
+use crate::data::sampling::{self, draw_rows};
 use crate::kmeans::breathing::{Options, breathe};
 use crate::kmeans::coreset::{condense, sample};
 use crate::kmeans::lloyd::{Attempt, Stop};
@@ -47,14 +46,8 @@ pub fn search(
     let run_from = |starts: Vec<Option<Matrix>>, rng: &mut Rng| -> Result<Vec<Attempt>> {
         let seeded: Vec<_> = starts.into_iter().map(|start| (start, rng.random())).collect();
         let members = ctx.map(seeded, budget, |(start, seed)| {
-            let rough = local_search(
-                &ctx.part(0.0, 0.5),
-                data,
-                k,
-                start,
-                member_budget,
-                &mut sampling::rng(seed),
-            )?;
+            let rng = &mut sampling::rng(seed);
+            let rough = local_search(&ctx.part(0.0, 0.5), data, k, start, member_budget, rng)?;
             if data.len() >= MAX_ROWS_TO_POLISH * k {
                 return Ok(rough);
             }

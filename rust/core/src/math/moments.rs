@@ -1,4 +1,4 @@
-//! Weighted means and variances that merge (Chan, Golub and LeVeque, 1979).
+//! Weighted means and variances that can be merged without loss of precision.
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Moments {

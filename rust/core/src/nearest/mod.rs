@@ -54,10 +54,8 @@ fn find(ctx: &Context, data: &Data, centers: &Matrix, check: bool) -> Result<(Ve
     let (level, row_cost) = (ctx.level(), BoundedDistances::row_cost(data.dims(), k));
     let mut labels = vec![0; data.len()];
     let ties = if QuantizedRows::suit(data.dims()) && k >= MIN_CENTERS_TO_QUANTIZE {
-        let kernel = QuantizedDistances::new(
-            level,
-            &QuantizedRows::of_centers(level, &normalization, centers),
-        );
+        let quantized = QuantizedRows::of_centers(level, &normalization, centers);
+        let kernel = QuantizedDistances::new(level, &quantized);
         ctx.fill_rows(&mut labels, 1, row_cost / 2, |rows, labels| {
             labeller.by_quantized((level, &normalization), &kernel, rows.start, labels)
         })

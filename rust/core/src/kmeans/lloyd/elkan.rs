@@ -55,12 +55,9 @@ impl Strategy for Elkan {
         ctx.map(shards, pass.cost, |(index, (bounds, labels))| {
             let base = index * pass.shard_rows;
             if bounds.quantized.is_empty() {
-                bounds.quantized = QuantizedRows::encode(
-                    level,
-                    pass.normalization,
-                    pass.data,
-                    base..base + labels.len(),
-                );
+                let rows = base..base + labels.len();
+                bounds.quantized =
+                    QuantizedRows::encode(level, pass.normalization, pass.data, rows);
                 bounds.upper = vec![0.0; labels.len()];
                 bounds.lower =
                     vec![FixedPoint([0; TILE_ROWS]); labels.len().div_ceil(TILE_ROWS) * k];
@@ -163,13 +160,8 @@ impl Shard<'_> {
     fn tighten(&mut self, tile: &mut Tile, lane: usize) {
         let (shared, measured) = (self.shared, &mut self.scratch.measured);
         measured.clear();
-        self.quantized.measure(
-            shared.level,
-            tile.first + lane,
-            &shared.centers,
-            &tile.labels[lane..=lane],
-            measured,
-        );
+        let (row, own) = (tile.first + lane, &tile.labels[lane..=lane]);
+        self.quantized.measure(shared.level, row, &shared.centers, own, measured);
         tile.upper[lane] = measured[0].1;
         tile.lower[tile.labels[lane] as usize].0[lane] = u16::MAX;
         self.changes.cost += shared.pass.data.row_cost() / 2;
@@ -181,13 +173,8 @@ impl Shard<'_> {
         for (fixed, &length) in upper.0.iter_mut().zip(&*tile.upper) {
             *fixed = FixedPoint::above(length + margin);
         }
-        candidate_pairs(
-            self.shared.level,
-            tile.lower,
-            &upper,
-            tile.doubtful,
-            &mut self.scratch.candidate_pairs,
-        )
+        let pairs = &mut self.scratch.candidate_pairs;
+        candidate_pairs(self.shared.level, tile.lower, &upper, tile.doubtful, pairs)
     }
 
     /// Measures every pair, and gives each row the centre that is nearest by that measure.
@@ -216,13 +203,8 @@ impl Shard<'_> {
             candidates.push(best);
         }
         measured.clear();
-        self.quantized.measure(
-            shared.level,
-            tile.first + lane,
-            &shared.centers,
-            candidates,
-            measured,
-        );
+        let offset = tile.first + lane;
+        self.quantized.measure(shared.level, offset, &shared.centers, candidates, measured);
 
         let mut upper = measured.iter().fold(f32::INFINITY, |min, bounds| min.min(bounds.1));
         let mut possible = 0;
@@ -232,7 +214,7 @@ impl Shard<'_> {
             possible += usize::from(lower <= upper);
         }
         if possible > 1 {
-            let (row, limit) = (self.base + tile.first + lane, upper);
+            let (row, limit) = (self.base + offset, upper);
             let close = candidates.iter().zip(&*measured).filter(|(_, bounds)| bounds.0 <= limit);
             let nearest = Nearest::among(close.map(|(&center, _)| {
                 let square = pass.data.squared_distance(row, pass.centers.row(center as usize));

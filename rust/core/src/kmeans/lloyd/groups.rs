@@ -25,6 +25,11 @@ struct Grouping {
 }
 
 impl Grouping {
+    #[inline(always)]
+    fn group(&self, center: u32) -> usize {
+        self.group_of[center as usize] as usize
+    }
+
     fn members(&self, group: usize) -> impl Iterator<Item = usize> {
         self.order[group * self.size..].iter().take(self.size).map(|&center| center as usize)
     }
@@ -92,13 +97,9 @@ impl Strategy for Groups {
     fn assign(&mut self, ctx: &Context, pass: &Pass, labels: &mut [u32]) -> Result<Vec<Changes>> {
         let (grouping, level) = (&self.grouping, ctx.level());
         let order = grouping.order.iter().map(|&center| center as usize);
-        let kernel = &BoundedDistances::grouped(
-            level,
-            pass.normalization,
-            pass.centers,
-            order,
-            grouping.size,
-        );
+        let Pass { normalization, centers, .. } = pass;
+        let kernel =
+            &BoundedDistances::grouped(level, normalization, centers, order, grouping.size);
         let group_drift: Vec<f32> = pass.drift.map_or_else(Vec::new, |drift| {
             let largest =
                 |group: &[u32]| group.iter().map(|&c| drift[c as usize]).fold(0.0, f32::max);
@@ -213,17 +214,12 @@ impl Shard<'_> {
                 scan.slot[..len].iter_mut().for_each(|slot| *slot = grouping.order[*slot as usize]);
             }
             for at in scan.ambiguous_rows(len) {
-                let candidates = scan
-                    .candidate_groups(at, grouping.count)
-                    .flat_map(|group| grouping.members(group));
-                let nearest = decide(
-                    self.pass.data,
-                    self.base + batch[at] as usize,
-                    self.pass.centers,
-                    candidates,
-                );
+                let groups = scan.candidate_groups(at, grouping.count);
+                let candidates = groups.flat_map(|group| grouping.members(group));
+                let row = self.base + batch[at] as usize;
+                let nearest = decide(self.pass.data, row, self.pass.centers, candidates);
                 self.changes.tied |= nearest.tied;
-                scan.next[at] = scan.lower(grouping.group_of[nearest.label as usize] as usize)[at];
+                scan.next[at] = scan.lower(grouping.group(nearest.label))[at];
                 scan.slot[at] = nearest.label;
             }
 
@@ -236,8 +232,7 @@ impl Shard<'_> {
                     scatter(scan.lower(group), batch, column);
                 }
                 for ((&row, &label), &next) in batch.iter().zip(found).zip(&scan.next) {
-                    lower[grouping.group_of[label as usize] as usize * stride + row as usize] =
-                        next;
+                    lower[grouping.group(label) * stride + row as usize] = next;
                 }
             }
             if first_pass {
@@ -248,12 +243,8 @@ impl Shard<'_> {
             for (offsets, found) in batch.chunks(TILE_ROWS).zip(found.chunks(TILE_ROWS)) {
                 let differs =
                     |(&row, &label): (&u32, &u32)| u32::from(self.labels[row as usize] != label);
-                let moved = offsets
-                    .iter()
-                    .zip(found)
-                    .rev()
-                    .map(differs)
-                    .fold(0, |bits, bit| 2 * bits + bit);
+                let flags = offsets.iter().zip(found).rev().map(differs);
+                let moved = flags.fold(0, |bits, bit| 2 * bits + bit);
                 for lane in set_bits(moved) {
                     let from =
                         std::mem::replace(&mut self.labels[offsets[lane] as usize], found[lane]);
@@ -267,9 +258,7 @@ impl Shard<'_> {
     /// only the groups that this leaves in doubt.
     fn scan_by_group(&mut self, rows: &[u32]) {
         let (stride, grouping) = (self.bounds.upper.len(), self.grouping);
-        let own_group = |labels: &[u32], offset: u32| {
-            grouping.group_of[labels[offset as usize] as usize] as usize
-        };
+        let own_group = |labels: &[u32], offset: u32| grouping.group(labels[offset as usize]);
         let mut bests = vec![Best { label: 0, own: 0.0, rest: 0.0 }; self.labels.len()];
         let mut members = vec![Vec::new(); grouping.count];
         rows.iter().for_each(|&offset| members[own_group(self.labels, offset)].push(offset));
@@ -301,8 +290,7 @@ impl Shard<'_> {
                 let (row, nearest) = (offset as usize, scan.lower(0)[at]);
                 let best = &mut bests[row];
                 if scan.upper[at] < upper[row] {
-                    let previous =
-                        &mut lower[grouping.group_of[best.label as usize] as usize * stride + row];
+                    let previous = &mut lower[grouping.group(best.label) * stride + row];
                     *previous = previous.min(best.own);
                     let label = grouping.order[scan.slot[at] as usize];
                     let rest = best.rest.min(best.own).min(scan.next[at]);
@@ -320,8 +308,7 @@ impl Shard<'_> {
             if best.rest > self.bounds.upper[row] {
                 self.relabel(offset, best.label);
             } else {
-                let own = &mut self.bounds.lower
-                    [grouping.group_of[best.label as usize] as usize * stride + row];
+                let own = &mut self.bounds.lower[grouping.group(best.label) * stride + row];
                 *own = own.min(best.own);
                 self.decide(offset);
             }

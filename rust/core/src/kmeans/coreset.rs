@@ -170,7 +170,9 @@ fn sample_cells(
                 Some(points) => squared_distance(points.row(at), center),
                 None => data.squared_distance(row, center),
             };
-            let chance = (data.weight(row) * (per_weight[cell] + square * per_error)).min(1.0);
+            // Unlike `min`, `clamp` keeps a NaN, so rows overwritten with it are not all drawn.
+            let chance =
+                (data.weight(row) * (per_weight[cell] + square * per_error)).clamp(0.0, 1.0);
             first_seen[cell].get_or_insert(row);
             if rng.random::<f64>() < chance {
                 drawn.push((row, data.weight(row) / chance));
@@ -234,6 +236,13 @@ fn nearest_in_cell(
 mod tests {
     use super::*;
     use crate::testing::blobs;
+
+    #[test]
+    fn rows_that_turn_nan_do_not_swell_a_coreset() {
+        let (ctx, rows) = (Context::new(1, None), Matrix::new(vec![f64::NAN; 5000], 1));
+        let coreset = condense(&ctx, &rows.as_data(), 100, &mut sampling::rng(0)).unwrap();
+        assert!(coreset.rows.len() < 100);
+    }
 
     #[test]
     fn coresets_keep_the_weight_and_a_cluster_of_one_row_in_a_thousand() {

@@ -92,7 +92,13 @@ def compare_modes(pool_starts_first):
 )
 @pytest.mark.parametrize(
     ("level", "pool"),
-    [("avx512", "early"), ("avx512", "late"), ("avx2", "early"), ("sse4.2", "late"), ("sse2", "early")],
+    [
+        ("avx512", "early"),
+        ("avx512", "late"),
+        ("avx2", "early"),
+        ("sse4.2", "late"),
+        ("sse2", "early"),
+    ],
 )
 def test_flushing_subnormals_changes_no_result(level, pool):
     environment = {**os.environ, "QFRAME_SIMD": level}

@@ -28,7 +28,9 @@ def paths(text):
 
 def module(file):
     return tuple(
-        name for name in file.relative_to(SOURCE).with_suffix("").parts if name not in ("mod", "lib")
+        name
+        for name in file.relative_to(SOURCE).with_suffix("").parts
+        if name not in ("mod", "lib")
     )
 
 
@@ -52,7 +54,9 @@ def home(path):
 
 
 IMPORTS = {
-    name: {home(absolute(path, name)) for path in paths(code(file)) if path[0] in ("crate", "super")}
+    name: {
+        home(absolute(path, name)) for path in paths(code(file)) if path[0] in ("crate", "super")
+    }
     for name, file in FILES.items()
     if name
 }
@@ -70,10 +74,12 @@ def test_no_layer_imports_a_higher_one():
 
 @pytest.mark.parametrize("parent", sorted({name[:-1] for name in IMPORTS} - {()}), ids="::".join)
 def test_siblings_import_in_no_circle(parent):
-    depth, siblings = len(parent) + 1, graphlib.TopologicalSorter()
+    def child(name):
+        """The child of `parent` that holds the module `name`, if one does."""
+        return name[len(parent)] if name[:-1][: len(parent)] == parent else None
+
+    siblings = graphlib.TopologicalSorter()
     for name, targets in IMPORTS.items():
-        for target in targets:
-            if name[: depth - 1] == target[: depth - 1] == parent and name[:depth] != target[:depth]:
-                if parent not in (name, target):
-                    siblings.add(name[:depth], target[:depth])
+        if child(name):
+            siblings.add(child(name), *set(map(child, targets)) - {child(name), None})
     siblings.prepare()

@@ -6,10 +6,9 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use qframe_core::data::{checks, columns, sampling, selection};
+use qframe_core::data::{axes, checks, columns, sampling, selection};
 use qframe_core::kmeans::coreset as coresets;
 use qframe_core::math::Moments;
-use qframe_core::structure::axes;
 
 use crate::arrays::{Table, Vector, from_indices, from_matrix, row_major, to_labels, to_matrix};
 use crate::job::Job;

@@ -1,5 +1,6 @@
 //! The rows to cluster: a view of them, checks, statistics, and ways to pick some.
 
+pub mod axes;
 pub mod checks;
 pub mod columns;
 pub mod extreme_values;

@@ -1,8 +1,8 @@
 //! One cluster more, or one fewer.
 
-use super::axes::Axes;
 use super::corridor::{Layout, strengths};
 use super::group::Group;
+use crate::data::axes::Axes;
 use crate::math::squared_distance;
 use crate::{Context, Result};
 

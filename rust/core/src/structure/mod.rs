@@ -3,7 +3,6 @@
 //! The data is cut into too many pieces, and pieces are joined unless the density dips between
 //! them. Each cluster is then searched again on its own, at its own scale.
 
-pub mod axes;
 mod corridor;
 pub(crate) mod group;
 pub(crate) mod indices;

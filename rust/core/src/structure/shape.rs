@@ -3,8 +3,8 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::axes::Axes;
 use super::group::Group;
+use crate::data::axes::Axes;
 use crate::math::squared_distance;
 use crate::{Context, Matrix, Result};
 

@@ -10,12 +10,12 @@ use rand::RngExt;
 
 use self::grid::place;
 pub use self::grid::{Grid, Place};
+use crate::data::axes::Axes;
 use crate::data::sampling::draw_rows;
 use crate::kmeans::lloyd::move_to_means;
 use crate::math::{dot, squared_norm};
 use crate::nearest::nearest;
 use crate::runtime::error::check_memory;
-use crate::structure::axes::Axes;
 use crate::structure::group;
 use crate::structure::group::Group;
 use crate::structure::indices::Judge;

@@ -8,7 +8,7 @@ use numpy::{
 };
 use pyo3::intern;
 use pyo3::prelude::*;
-use qframe_core::data::checks::LARGEST;
+use qframe_core::data::checks::MAX_VALUE;
 use qframe_core::metric::precomputed;
 use qframe_core::{Data, Matrix, Values};
 
@@ -86,7 +86,7 @@ pub fn to_matrix(array: &PyReadonlyArray2<f64>, dims: usize) -> PyResult<Matrix>
         ));
     }
     // Rounding can put a mean slightly past the largest row.
-    if let Some(at) = values.iter().position(|v| v.is_nan() || v.abs() > 2.0 * LARGEST) {
+    if let Some(at) = values.iter().position(|v| v.is_nan() || v.abs() > 2.0 * MAX_VALUE) {
         return Err(input_error!(
             "centre {center} holds {value} in column {column}; centres must be finite and within \
              the range of -1e140 to 1e140",

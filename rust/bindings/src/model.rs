@@ -6,7 +6,7 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 use qframe_core::metric::{self, ValuesMut, precomputed};
-use qframe_core::nearest::{Codebook, nearest_unchecked};
+use qframe_core::nearest::{QuantizedCenters, nearest_unchecked};
 use qframe_core::{Context, Data, Matrix, Metric, Result};
 
 use crate::arrays::{Rows, Vector, from_labels, to_index_centers, to_matrix};
@@ -22,7 +22,7 @@ struct Centers {
     /// The columns that rows must have; at least that many, if the centres were given as indices.
     columns: usize,
     allows_more_columns: bool,
-    codebook: OnceLock<Codebook>,
+    codebook: OnceLock<QuantizedCenters>,
 }
 
 #[pymethods]
@@ -56,7 +56,7 @@ impl Centers {
         let (metric, centers) = (&*self.metric, &self.centers);
         let labels = self.with_data(values, n_threads, |ctx, data| {
             let by_squares = metric.of_square().is_some();
-            let by_codes = by_squares && Codebook::suits(data, centers);
+            let by_codes = by_squares && QuantizedCenters::suits(data, centers);
             if by_squares && !by_codes && !metric.needs_unit_rows() {
                 return nearest_unchecked(ctx, data, centers);
             }
@@ -64,7 +64,8 @@ impl Centers {
                 if !by_codes {
                     return Ok(metric::nearest(metric, ctx, data, centers)?.0);
                 }
-                let codebook = self.codebook.get_or_init(|| Codebook::new(ctx.level(), centers));
+                let codebook =
+                    self.codebook.get_or_init(|| QuantizedCenters::new(ctx.level(), centers));
                 Ok(codebook.nearest(ctx.level(), data, centers))
             })
         })?;

@@ -19,7 +19,7 @@ const SKETCH_DIMS: usize = 32;
 pub struct Coreset {
     pub points: Matrix,
     pub weights: Vec<f64>,
-    /// The row that each point is, or was grown from.
+    /// The row that each point is, or that seeded its micro-cluster.
     pub rows: Vec<usize>,
     spherical: bool,
 }
@@ -108,8 +108,8 @@ fn cells(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Parti
     Ok(whole)
 }
 
-/// A dense copy of some rows. Wide sparse rows are shortened by a projection with random signs
-/// (Achlioptas, 2003), which are the bits of each column's hash.
+/// A dense copy of some rows. Wide sparse rows are shortened by a random projection whose entries
+/// are 1 or -1, by the bits of each column's hash.
 fn sketch(data: &Data, rows: impl ExactSizeIterator<Item = usize>) -> Matrix {
     let is_projected = data.is_sparse() && data.dims() > SKETCH_DIMS;
     let mut points =
@@ -150,7 +150,7 @@ fn sample_cells(
 ) -> Result<(Vec<usize>, Vec<f64>)> {
     let (total_weight, total_error) = (cells.sizes.iter().sum::<f64>(), cells.inertia());
     let cell_of = |row: usize| cells.labels[row] as usize;
-    // Half the draws go by weight, a quarter evenly to the cells, and a quarter by error.
+    // Half the draws go by weight, a quarter evenly to the cells, and a quarter by squared error.
     let quarter = size as f64 / 4.0;
     let (by_weight, per_error) =
         if total_error > 0.0 { (2.0, quarter / total_error) } else { (3.0, 0.0) };
@@ -170,7 +170,9 @@ fn sample_cells(
                 Some(points) => squared_distance(points.row(at), center),
                 None => data.squared_distance(row, center),
             };
-            let chance = (data.weight(row) * (per_weight[cell] + square * per_error)).min(1.0);
+            // Unlike `min`, `clamp` keeps a NaN, so rows overwritten with it are not all drawn.
+            let chance =
+                (data.weight(row) * (per_weight[cell] + square * per_error)).clamp(0.0, 1.0);
             first_seen[cell].get_or_insert(row);
             if rng.random::<f64>() < chance {
                 drawn.push((row, data.weight(row) / chance));
@@ -208,7 +210,7 @@ fn nearest_in_cell(
     let pack = |members: &Vec<usize>| {
         BoundedDistances::new(ctx.level(), &normalization, &points.select(members.iter().copied()))
     };
-    let screens: Vec<_> =
+    let kernels: Vec<_> =
         members.iter().map(|members| (!members.is_empty()).then(|| pack(members))).collect();
     // Long chunks, so that each cell's rows fill tiles.
     let chunk = 128 * count;
@@ -219,9 +221,9 @@ fn nearest_in_cell(
             .iter()
             .enumerate()
             .for_each(|(offset, &cell)| rows[cell as usize].push(offset as u32));
-        for ((rows, screen), members) in rows.iter().zip(&screens).zip(&members) {
-            let Some(screen) = screen else { continue };
-            screen.scan(data, index * chunk, rows, 0..1, &mut scan);
+        for ((rows, kernel), members) in rows.iter().zip(&kernels).zip(&members) {
+            let Some(kernel) = kernel else { continue };
+            kernel.scan(data, index * chunk, rows, 0..1, &mut scan);
             for (&offset, &slot) in rows.iter().zip(&scan.slot) {
                 labels[offset as usize] = members[slot as usize] as u32;
             }
@@ -234,6 +236,13 @@ fn nearest_in_cell(
 mod tests {
     use super::*;
     use crate::testing::blobs;
+
+    #[test]
+    fn rows_that_turn_nan_do_not_swell_a_coreset() {
+        let (ctx, rows) = (Context::new(1, None), Matrix::new(vec![f64::NAN; 5000], 1));
+        let coreset = condense(&ctx, &rows.as_data(), 100, &mut sampling::rng(0)).unwrap();
+        assert!(coreset.rows.len() < 100);
+    }
 
     #[test]
     fn coresets_keep_the_weight_and_a_cluster_of_one_row_in_a_thousand() {

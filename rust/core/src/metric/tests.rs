@@ -6,7 +6,7 @@ use super::*;
 use crate::Rng;
 use crate::data::sampling::rng;
 use crate::math::{dot, normalize, squared_distance};
-use crate::nearest::Verdict;
+use crate::nearest::Nearest;
 use crate::runtime::simd::available_levels;
 use crate::testing::{blobs, cases};
 
@@ -91,7 +91,7 @@ proptest! {
             let (data, mut found) = (points.as_data(), vec![0.0; rows * k]);
             let centers = metric.centers_at(&data, 0..k);
             let exact: Vec<f64> = exact.rows().flat_map(|row| &row[..k]).copied().collect();
-            let label = |row: &[f64]| Verdict::among(row.iter().copied().enumerate()).label;
+            let label = |row: &[f64]| Nearest::among(row.iter().copied().enumerate()).label;
             let labels: Vec<u32> = exact.chunks(k).map(label).collect();
             let own: Vec<f64> = (3..rows).map(|at| exact[at * k + labels[at] as usize]).collect();
             let output = &mut found[..own.len()];

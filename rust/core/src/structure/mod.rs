@@ -3,7 +3,6 @@
 //! The data is over-segmented into subclusters, which are merged unless the density has a valley
 //! between them. Each cluster is then searched in the same way, at its own scale.
 
-pub mod axes;
 pub(crate) mod bounding_box;
 mod cylinder;
 pub(crate) mod group;

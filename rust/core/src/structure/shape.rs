@@ -3,9 +3,9 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::axes::Axes;
 use super::bounding_box::positive_ranges;
 use super::group::Group;
+use crate::data::axes::Axes;
 use crate::math::{dot, squared_distance, squared_norm};
 use crate::{Context, Matrix, Result};
 

@@ -1,8 +1,8 @@
 //! Changes the number of groups by one.
 
-use super::axes::Axes;
 use super::cylinder::{CenterGraph, test_valleys};
 use super::group::{Group, centers};
+use crate::data::axes::Axes;
 use crate::kmeans::ward::merge_cost;
 use crate::{Context, Result};
 

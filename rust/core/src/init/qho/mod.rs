@@ -10,12 +10,12 @@ use rand::RngExt;
 
 use self::grid::position;
 pub use self::grid::{Grid, Position};
+use crate::data::axes::Axes;
 use crate::data::sampling::draw_rows;
 use crate::kmeans::lloyd::move_to_means;
 use crate::math::{dot, squared_norm};
 use crate::nearest::nearest;
 use crate::runtime::error::check_memory;
-use crate::structure::axes::Axes;
 use crate::structure::group::{self, Group};
 use crate::structure::sample::NormalizedSample;
 use crate::structure::split_join::{join_by_ward, split_widest};

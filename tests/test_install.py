@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 USE = """
 import importlib.resources, numpy, qframe
 assert importlib.resources.files("qframe").joinpath("py.typed").is_file()
-assert importlib.resources.files("qframe").joinpath("cli/report.html").is_file()
+assert importlib.resources.files("qframe").joinpath("cli/output/report.html").is_file()
 print(qframe.run(numpy.load("rows.npy"), init="qho", refine="kmeans").n_clusters)
 """
 

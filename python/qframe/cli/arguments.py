@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from qframe import METRICS
-from qframe._contract import EFFORTS
+from qframe._plugins.problem import EFFORTS
+from qframe._plugins.registry import find_metric
 from qframe._util.table import printable
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
@@ -83,9 +84,10 @@ def _add_method(command: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group.add_argument("--max-clusters", metavar="N", type=_positive, help="a cap on the k found")
     group.add_argument(
         "--metric",
-        choices=METRICS,
+        metavar="NAME",
+        type=_metric,
         default="euclidean",
-        help="haversine is for latitudes and longitudes",
+        help=f"{', '.join(METRICS)} or a plugin's; haversine is for latitudes and longitudes",
     )
     group.add_argument(
         "--standardize",
@@ -143,6 +145,13 @@ def _names(text: str) -> list[str]:
     if not any(names):
         raise argparse.ArgumentTypeError("give at least one name")
     return [name for name in names if name]
+
+
+def _metric(name: str) -> str:
+    try:
+        return find_metric(name).name
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _setting(text: str) -> tuple[str, object]:

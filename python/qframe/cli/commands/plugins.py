@@ -10,12 +10,13 @@ from qframe.cli import terminal
 _TITLES = {
     "initializer": "Initializers (--init)",
     "refiner": "Refiners (--refine)",
+    "metric": "Metrics of plugins (--metric)",
     "broken": "Failed to load",
 }
 
 
 def main(options: Namespace) -> None:
-    installed = qframe.plugins()
+    installed = [*qframe.plugins(), *qframe.plugins("metric")]
     if options.json:
         terminal.show_json([asdict(plugin) for plugin in installed])
         return

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import qframe
-from qframe._pipeline import Plan
+from qframe._fit.run import request
 from qframe._util.errors import import_extra
 from qframe.cli.columns import features
 from qframe.cli.commands import shared
@@ -26,8 +26,7 @@ def main(options: Namespace) -> None:
     method = shared.method(options, paths[0]) | {"init": options.init, "refine": refine}
     # Report a misspelt method before reading a large file.
     with messages.reworded("the table"):
-        plan = Plan.of(options.init, refine, method["init_options"], method["refine_options"])
-        plan.check(options.metric, weighted=options.weights is not None, sparse=False)
+        request(**method, sample_weight=None if options.weights is None else 1).check(sparse=False)
 
     if options.scheduler is None and paths == options.files[:1]:
         _save_and_show(_run_file(paths[0], method, options), options)

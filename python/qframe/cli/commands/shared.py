@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from qframe._contract import MEAN_METRICS
+from qframe._plugins.registry import find_metric
 from qframe._util.errors import import_extra
 from qframe._util.table import counted
 from qframe.cli import terminal
@@ -22,11 +22,16 @@ def hints(options: Namespace) -> Hints:
 
 
 def choice(options: Namespace) -> ColumnChoice:
-    geographic = options.metric == "haversine"
-    if options.log and options.metric in ("haversine", "precomputed"):
+    metric = find_metric(options.metric)
+    if options.log and (metric.geographic or metric.pairwise):
         raise ValueError(f"--log has no meaning under --metric {options.metric}; drop one of them")
     return ColumnChoice(
-        options.columns, options.exclude, options.decimal, options.log, options.weights, geographic
+        options.columns,
+        options.exclude,
+        options.decimal,
+        options.log,
+        options.weights,
+        metric.geographic,
     )
 
 
@@ -34,8 +39,8 @@ def method(options: Namespace, path: Path) -> dict[str, Any]:
     """The arguments that `qframe.run` and `qframe.compare` have in common."""
     standardize = options.standardize
     if standardize is None:
-        has_units = Format.of(path).suffix != ".npy"
-        standardize = has_units and options.metric in ("euclidean", "manhattan")
+        has_units, metric = Format.of(path).suffix != ".npy", find_metric(options.metric)
+        standardize = has_units and metric.scalable and not metric.spherical
     return {
         "n_clusters": options.k,
         "max_clusters": options.max_clusters,
@@ -49,7 +54,7 @@ def method(options: Namespace, path: Path) -> dict[str, Any]:
 
 
 def refiners(options: Namespace) -> list[str]:
-    default = "kmeans" if options.metric in MEAN_METRICS else "kmedoids"
+    default = "kmeans" if find_metric(options.metric).has_mean else "kmedoids"
     return list(options.refine or [default])
 
 

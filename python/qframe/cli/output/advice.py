@@ -22,8 +22,9 @@ _MIN_SKEWNESS = 1.5
 
 
 def collect(table: Table, features: Features, result: Result) -> list[str]:
-    selection, rows, scaling = features.selection, features.rows, result._model.scaling
-    if result.metric != "haversine" and roles.coordinates(selection.columns):
+    selection, rows = features.selection, features.rows
+    scaling = result._model.preparation.scaling
+    if not result._distance.geographic and roles.coordinates(selection.columns):
         return ["to cluster places by their distance on the globe, pass --metric haversine"]
     if scaling is None or len(rows) < _MIN_ROWS:
         return []

@@ -8,20 +8,12 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from qframe import Result
+from qframe import Result, plugins
 from qframe._util.atomic import replacing
 from qframe._util.table import Layout, counted, numbers, printable
 from qframe.cli.output.result import TableResult
 
 _MAX_COLUMNS = 60
-_CAPTIONS = {
-    "clusters": "The rows by cluster, with the centres.",
-    "evidence": "The evidence for each number of clusters.",
-    "qho": "The smoothed density, and the walkers that found its peaks.",
-    "potential": "The potential of each row.",
-    "decision": "The decision graph: centres have a high mass and are far from any higher one.",
-    "swarm": "The progress of the swarm.",
-}
 
 
 def write(outcome: TableResult, path: Path) -> None:
@@ -35,17 +27,20 @@ def write(outcome: TableResult, path: Path) -> None:
     result = outcome.model
     # A report gets passed on, so it quotes no text from the table but the names of chosen places.
     tables = [
-        outcome.typical_rows() if result.metric == "haversine" else None,
-        None if result.metric == "precomputed" else _centers(outcome),
+        outcome.typical_rows() if result._distance.geographic else None,
+        None if result._distance.pairwise else _centers(outcome),
     ]
+    captions = {plot.name: plot.summary for plot in plugins("plot")}
+    captions["clusters"] = "The rows by cluster, with the centres."
     page = environment.get_template("report.html").render(
         source=outcome.source,
         result=result,
+        unit=result._distance.unit,
         selection=outcome.selection,
         advice=outcome.advice,
         auto=result.details.get("auto", {}),
         tables=[outcome.summary.to_html(), *(table.html() for table in tables if table)],
-        plots=[(_CAPTIONS.get(kind, kind), _picture(result, kind)) for kind in result.plot_kinds],
+        plots=[(captions[kind] or kind, _picture(result, kind)) for kind in result.plot_kinds],
     )
     with replacing(path) as draft:
         draft.write_text(page, "utf-8")

@@ -17,7 +17,8 @@ _MAX_NAME_COLUMNS, _MAX_CELL_LENGTH = 3, 32
 
 def _with_names(result: Result, names: list[str]) -> Result:
     """The result as if fitted on a frame, which would have cost another copy of the rows."""
-    return replace(result, _model=replace(result._model, columns=tuple(names)))
+    preparation = replace(result._model.preparation, columns=tuple(names))
+    return replace(result, _model=replace(result._model, preparation=preparation))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +67,7 @@ class TableResult:
             row = None if row is None else self.selection.original_row(row)
             features = tuple(map(self._in_input_units, cluster.features))
             clusters.append(replace(cluster, typical_row=row, features=features))
-        return Summary(clusters, summary.sampled, self.result.metric)
+        return Summary(clusters, summary.sampled, self.result._distance.unit)
 
     def _in_input_units(self, feature: Feature) -> Feature:
         name = self.selection.columns[feature.column]

@@ -122,7 +122,7 @@ def check_clusters(case, result, warned):
         assert "only" in warned
         if arguments["metric"] in ("euclidean", "manhattan") and not arguments["standardize"]:
             assert k == len(np.unique(case.values[weights > 0].astype(float) + 0.0, axis=0))
-    if given is None or "distinct" in warned:
+    if given is None:
         assert (np.diff(result.sizes) <= 0).all()
     elif k == wanted and arguments["metric"] != "cosine" and weights.all():
         assert np.allclose(

@@ -170,6 +170,7 @@ def test_edited_centres_count_by_direction_under_cosine():
 @pytest.mark.parametrize("metric", ["euclidean", "l1", "cosine", "haversine", "precomputed"])
 def test_medoids_are_rows_and_score_is_the_objective(metric):
     rows = pairwise_distances(X) if metric == "precomputed" else X[:, :2]
+    rows = np.radians(rows) if metric == "haversine" else rows
     model = KMedoids(4, metric, "pam", "k-medoids++", random_state=0).fit(rows)
     np.testing.assert_array_equal(model.cluster_centers_, rows[model.medoid_indices_])
     np.testing.assert_allclose(

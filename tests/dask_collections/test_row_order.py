@@ -50,7 +50,7 @@ def test_a_shuffle_on_disk_is_refused_wherever_rows_go_by_position(reorder, smal
 @pytest.mark.parametrize("remedy", ["persist", "tasks"])
 def test_with_either_remedy_each_row_gets_its_own_label_and_weight(reorder, remedy):
     with dask.config.set({"dataframe.shuffle.method": "tasks" if remedy == "tasks" else "disk"}):
-        table = reorder().persist() if remedy == "persist" else reorder()
+        table = reorder().persist() if remedy == "persist" else reorder().optimize()
         result = qframe.run(table[COLUMNS], 6, sample_weight=table["w"])
         rows = table.compute()
         expected = result.predict(rows)

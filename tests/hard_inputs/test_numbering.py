@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import qframe
 from qframe import ByCluster, ClusterNumbers, Solution, kernels
-from tests.interfaces import DASK_ARRAYS, small_samples, through
+from tests.interfaces import DASK_ARRAYS, Estimate, small_samples, through
 
 # Groups around 0, 10 and 20 with rising sizes, so that the host reverses their order.
 X = np.repeat([0.0, 10, 20], [100, 200, 300])[:, None] + np.linspace(-1, 1, 600)[:, None]
@@ -138,10 +138,15 @@ def test_without_a_rule_a_row_belongs_wholly_to_its_nearest_centre():
     ("given", "labels"),
     [([0, 0.1, 5, 9], [0, 0, 2, 3, 3]), ([9, 50, 5.5, -1], [3, 3, 2, 0, 0])],
 )
-def test_given_centres_keep_their_numbers_on_too_few_distinct_rows(fit, given, labels):
+def test_given_centres_keep_their_places_on_too_few_distinct_rows(fit, given, labels):
     rows = np.array([[0.0], [0], [5], [9], [9]])
     with pytest.warns(qframe.ClusteringWarning, match="only 3 distinct rows"):
         found = fit(rows, 4, init=np.array(given)[:, None])
-    assert (found.labels.tolist(), len(found.centers), found.inertia) == (labels, 4, 0)
+    # The estimators keep every centre, and so its number. `run` drops those that have no rows.
+    k, labels = (
+        (4, labels) if isinstance(fit, Estimate) else (3, np.unique(labels, return_inverse=True)[1])
+    )
+    assert (len(found.centers), found.inertia) == (k, 0)
+    assert_array_equal(found.labels, labels)
     assert_array_equal(found.centers[found.labels], rows)
     assert_array_equal(found.predict(rows), labels)

@@ -52,7 +52,7 @@ def test_it_uses_only_public_names():
 
 def test_both_conform():
     testing.check_refiner("fuzzy")
-    testing.check_refiner("fuzzy", {"volumes": True, "m": 1.5})
+    testing.check_refiner("fuzzy", {"volumes": True, "m": 1.1})
     testing.check_metric("canberra")
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from qframe import _native
 from qframe._data import sparse
 from qframe._data.lazy import is_dask
@@ -44,13 +46,16 @@ def _fit(source: Source, request: Request, progress: Progress) -> Result:
     pipeline = Pipeline(problem, request, progress)
     start = pipeline.start(k, given)
     finish = Finish(problem, pipeline.refine(start))
-    is_short = k is not None and len(start.centers) < k
     if given is None or request.plan.refiners:
         finish.fill_empty()
     if given is None:
         finish.sort_by_size()
-    if k is not None and is_short and (given is not None or request.keeps_empty):
-        finish.pad(k, given)
+    if k is not None and len(start.centers) < k:
+        slots = np.arange(len(finish.origins)) if given is None else finish.match(given)
+        if request.keeps_empty:
+            finish.pad(k, slots, given)
+        else:
+            finish.select(np.argsort(slots))
     return _result(source, preparation, pipeline, start, finish)
 
 
@@ -71,6 +76,8 @@ def _result(
         training, kept = source.training, pipeline.problem.row_positions
         rows = None if isinstance(kept, int) or training.positions is not None else kept
         reported = details.gather(pipeline.returned, finish.numbering, rows, training.rows.shape[0])
+    if not pipeline.returned or pipeline.returned[-1][1].medoid_indices is None:
+        medoids = None
     init, refine = pipeline.request.plan.names
     return Result(
         labels=source.labels(model, known),

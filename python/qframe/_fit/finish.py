@@ -59,7 +59,7 @@ class Finish:
             used = np.flatnonzero(self.totals.sizes)
             message = "only {count} of the {k} centres have rows and are kept"
             warn(message, count=len(used), k=len(self.origins))
-            self._select(used)
+            self.select(used)
 
     def sort_by_size(self) -> None:
         # Tied rows go to the lowest number, so they join the larger cluster, which can change the
@@ -69,24 +69,26 @@ class Finish:
             sizes = self.totals.sizes
             if (sizes[1:] <= sizes[:-1]).all():
                 return
-            self._select(np.argsort(-sizes, kind="stable"))
+            self.select(np.argsort(-sizes, kind="stable"))
 
-    def pad(self, k: int, given: Floats | None) -> None:
-        """With a cluster for each distinct row, add empty ones up to `k`.
+    def match(self, given: Floats) -> Indices:
+        """With a cluster for each distinct row: the number of a `given` centre for each.
 
-        Each of the `given` centres keeps its number: it becomes the cluster of its nearest row.
+        A centre stands for its nearest row, and the other rows take the numbers that are left.
         """
-        problem, count = self.problem, len(self.origins)
-        slots = np.arange(count)
-        if given is not None:
-            nearest = _native.spreads(problem, given, kernels.nearest(problem, given))[2]
-            owners = kernels.nearest(problem, self.solution.centers)[nearest[nearest >= 0]]
-            slots = np.full(count, -1)
-            slots[owners] = np.flatnonzero(nearest >= 0)
-            slots[slots < 0] = np.setdiff1d(np.arange(k), slots)[: np.count_nonzero(slots < 0)]
+        problem, slots = self.problem, np.full(len(self.origins), -1)
+        nearest = _native.spreads(problem, given, kernels.nearest(problem, given))[2]
+        owners = kernels.nearest(problem, self.solution.centers)[nearest[nearest >= 0]]
+        slots[owners] = np.flatnonzero(nearest >= 0)
+        slots[slots < 0] = np.setdiff1d(np.arange(len(given)), slots)[: np.count_nonzero(slots < 0)]
+        return slots
+
+    def pad(self, k: int, slots: Indices, given: Floats | None) -> None:
+        """Give the clusters the numbers in `slots`, and fill the rest of `k` with empty ones."""
+        problem = self.problem
         # A copy of the first cluster loses every tie with it, and so stays empty.
         order = np.full(k, slots.argmin())
-        order[slots] = np.arange(count)
+        order[slots] = np.arange(len(slots))
         padded = _selected(self.solution, order, slots)
         if given is not None and padded.medoid_indices is None and padded.assignment is None:
             spare = np.setdiff1d(np.arange(k), slots)
@@ -113,7 +115,7 @@ class Finish:
         self.solution, self.totals = solution, totals
         return True
 
-    def _select(self, order: Indices) -> None:
+    def select(self, order: Indices) -> None:
         """Keep these clusters, in this order."""
         totals, numbers = self.totals, np.full(len(self.origins), -1)
         numbers[order] = np.arange(len(order))

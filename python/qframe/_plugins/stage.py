@@ -32,6 +32,7 @@ class Capabilities:
     sparse: bool = False
     constrained: bool = False
     blocks: bool = False
+    check_options: Callable[..., object] | None = None
 
     def has_metric(self, name: str) -> bool:
         return self.metrics is None or name in self.metrics
@@ -45,6 +46,7 @@ def supports(
     sparse: bool = False,
     constrained: bool = False,
     blocks: bool = False,
+    check_options: Callable[..., object] | None = None,
 ) -> Callable[[_Function], _Function]:
     """Declare what an initializer or refiner can do. The host refuses the rest before any work.
 
@@ -58,11 +60,14 @@ def supports(
     constrained : the refiner returns `labels` that need not name each row's nearest centre.
     blocks : it reaches all rows of a Dask collection, through `problem.reduce`. Other stages see
         only a sample of them.
+    check_options : called with the options before any row is read, to refuse bad values early.
     """
     names = None if metrics is None else (metrics,) if isinstance(metrics, str) else tuple(metrics)
 
     def declare(stage: _Function) -> _Function:
-        capabilities = Capabilities(finds_k, weights, names, sparse, constrained, blocks)
+        capabilities = Capabilities(
+            finds_k, weights, names, sparse, constrained, blocks, check_options
+        )
         setattr(stage, "qframe_capabilities", capabilities)  # noqa: B010
         return stage
 
@@ -118,6 +123,9 @@ class Stage:
             if option not in options:
                 message = "the {stage} needs the option '{parameter}'"
                 raise InputTypeError.of(message, stage=str(self), parameter=option)
+        if options and can.check_options is not None:
+            with Blame(self):
+                can.check_options(**options)
         if not can.has_metric(metric.name) and not self.needs_embedding(metric):
             message = "the {stage} does not support the metric {name!r}"
             message += "; use {refine:kmedoids}" if self.kind == "refiner" else ""

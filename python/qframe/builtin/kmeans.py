@@ -3,11 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from qframe import Problem, Solution, hookimpl, kernels, supports
+from qframe import Problem, Solution, checks, hookimpl, kernels, supports
 from qframe.typing import Floats
 
 
-@supports(sparse=True, blocks=True)
+def _check(max_iter: int = 1, tol: float | None = None) -> None:
+    checks.integer("max_iter", max_iter)
+    if tol is not None:
+        checks.real("tol", tol)
+
+
+@supports(sparse=True, blocks=True, check_options=_check)
 def kmeans(
     problem: Problem, centers: Floats, *, max_iter: int = 300, tol: float | None = None
 ) -> Solution:

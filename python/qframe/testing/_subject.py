@@ -127,7 +127,10 @@ class Subject:
     def _verify(self, result: Result, X: Any, weights: Array | None) -> None:
         require(result.sizes.all(), "a cluster is empty")
         if not self.can.constrained:
-            require(np.array_equal(result.labels, result.predict(X)), "labels != predict(X)")
+            require(
+                np.array_equal(np.asarray(result.labels), np.asarray(result.predict(X))),
+                "labels != predict(X)",
+            )
         medoids = result.medoid_indices
         if medoids is not None:
             require(len(set(medoids)) == len(medoids), "a row is the medoid of two clusters")

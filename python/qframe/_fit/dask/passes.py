@@ -1,6 +1,7 @@
 """One pass over the data: each block becomes a `Problem`, and what it yields is merged."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -130,5 +131,6 @@ def _merge(job: _Job[_Value], parts: list[_Partial[_Value]]) -> _Partial[_Value]
     if fault := next((part.fault for part in parts if part.fault), None):
         return _Partial(lengths, [], fault=fault)
     values = [value for part in parts for value in part.values]
-    values = [job.merge(values)] if len(values) > 1 else values
+    # Copied, because arrays come off the network at addresses that native code cannot read.
+    values = [job.merge(deepcopy(values))] if len(values) > 1 else values
     return _Partial(lengths, values, max(part.max_weight for part in parts))

@@ -3,8 +3,6 @@
 from argparse import Namespace
 from itertools import compress
 
-import numpy as np
-
 import qframe
 from qframe._util.table import counted
 from qframe.cli.columns import features, logarithm
@@ -22,7 +20,7 @@ def main(options: Namespace) -> None:
     found = features.select(table, _choice(model, table, options.decimal))
     note(*found.selection.describe())
     with messages.about(table, found.selection):
-        labels = model.predict(found.rows) if len(found.rows) else np.empty(0, np.int32)
+        labels = model.predict(found.rows if len(found.rows) else [])
     labelled.note_label_name(table.names)
     labelled.write(table, found, labels, options.output)
     if options.output:

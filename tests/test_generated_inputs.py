@@ -60,15 +60,11 @@ def unit(points):
 
 def naive_distances(result, values):
     """From each row to each centre in float64, and how much rounding can hide at zero."""
-    rows, centers, scaling = (
-        values.astype(float),
-        result._model.centers,
-        result._model.preparation.scaling,
-    )
+    rows, centers = values.astype(float), result._model.centers
+    scaling = result._model.preparation.scaling
     if result.metric == "precomputed":
-        own = centers.argmin(axis=1)
-        assert np.array_equal(rows[own], result.centers)
-        return rows[:, own], 0
+        assert np.array_equal(rows[centers], result.centers)
+        return rows[:, centers], 0
     if scaling is None:
         assert np.array_equal(centers, result.centers)
     else:

@@ -93,7 +93,9 @@ def test_compare_measures_against_a_column_that_it_does_not_use(command):
 def test_plugins_lists_all_that_are_installed(command):
     shown = command("plugins").out
     assert all(plugin.name in shown for plugin in qframe.plugins())
-    assert len(command("plugins", "--json").json) == len(qframe.plugins() + qframe.plugins("metric"))
+    assert len(command("plugins", "--json").json) == len(
+        qframe.plugins() + qframe.plugins("metric")
+    )
 
 
 def test_the_demo_finds_its_groups(command):

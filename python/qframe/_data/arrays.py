@@ -22,9 +22,10 @@ def read(X: Any, may_be_empty: bool = False) -> Rows:
         array = np.asarray(X)
     except ValueError as error:
         raise InputError.of("{X} must have rows of equal length: {cause}", cause=error) from None
-    if may_be_empty and array.ndim in (1, 2) and not len(array):
-        return np.empty(array.shape)
-    check_shape(array.shape, X)
+    if array.ndim != 2 or not array.size:
+        if may_be_empty and array.shape[:1] == (0,) and array.ndim < 3:
+            return np.empty(array.shape)
+        check_shape(array.shape, X)
     if array is not X and np.ma.is_masked(X):
         row, column = np.argwhere(np.ma.getmaskarray(X))[0].tolist()
         message = "{X} has a masked entry at {row}, column {column}"

@@ -24,7 +24,7 @@ class NamedRows:
 
 
 def read_rows(
-    X: Any, columns: Sequence[str] | None = None, *, may_be_empty: bool = False
+    X: Any, columns: Sequence[str] | None = None, may_be_empty: bool = False
 ) -> tuple[Rows, tuple[str, ...] | None]:
     """The rows of `X` and its column names, if it has any.
 
@@ -95,11 +95,11 @@ def read_centers(
 
     A frame is read in the order of `columns` when that is given.
     """
-    if sparse.is_sparse(centers):
-        centers = centers.toarray()
-    elif columns is not None and not isinstance(centers, _PLAIN):
-        centers = read_rows(centers, columns)[0]
-    array: Floats = arrays.real(name, np.asarray(centers)).astype(np.float64, "C")
+    if type(centers) is not np.ndarray:
+        if columns is not None and not isinstance(centers, _PLAIN):
+            centers = read_rows(centers, columns)[0]
+        centers = sparse.to_dense(centers)
+    array: Floats = arrays.real(name, centers).astype(np.float64, "C")
     if array.size == 0:
         raise InputError.of("{parameter} is empty: there are no centres", parameter=name)
     if array.ndim != 2 or array.shape[1] != n_columns:

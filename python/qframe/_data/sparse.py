@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qframe._data import arrays
 from qframe._util.errors import InputError
@@ -11,8 +12,12 @@ from qframe.typing import Floats, Rows
 
 
 def is_sparse(X: Any) -> bool:
-    module = sys.modules.get("scipy.sparse")
+    module = None if type(X) is np.ndarray else sys.modules.get("scipy.sparse")
     return module is not None and bool(module.issparse(X))
+
+
+def to_dense(values: Any) -> NDArray[Any]:
+    return np.asarray(values.toarray() if is_sparse(values) else values)
 
 
 def read(X: Any, may_be_empty: bool = False) -> Rows:

@@ -23,7 +23,7 @@ from qframe._util.progress import Progress
 def fit(X: Any, request: Request) -> Result:
     request.check(sparse.is_sparse(X.rows if isinstance(X, NamedRows) else X))
     with Progress(request.progress) as progress:
-        if is_dask(X.rows if isinstance(X, NamedRows) else X):
+        if is_dask(X):
             from qframe._fit.dask.source import DaskSource
 
             return _fit(DaskSource(X, request, progress), request, progress)
@@ -32,7 +32,8 @@ def fit(X: Any, request: Request) -> Result:
 
 def _fit(source: Source, request: Request, progress: Progress) -> Result:
     preparation = Preparation(request.metric, source.n_columns, source.columns)
-    request.metric.check_columns(source.columns or ())
+    if source.columns is not None:
+        request.metric.check_columns(source.columns)
     given = request.given_centers(preparation)
     k = request.count_clusters(given, source.n_rows)
     if request.standardize:
@@ -63,31 +64,29 @@ def _result(
     source: Source, preparation: Preparation, pipeline: Pipeline, start: Solution, finish: Finish
 ) -> Result:
     solution, totals, origins = finish.solution, finish.totals, finish.origins
-    medoids, first_medoids = solution.medoid_indices, start.medoid_indices
+    medoids, inverse = solution.medoid_indices, preparation.inverse
     centers = medoids if preparation.metric.pairwise and medoids is not None else solution.centers
-    model = Model(preparation, centers.copy(), solution.assignment)
-    first_medoids = None if first_medoids is None else first_medoids[origins]
-    start = Solution(start.centers[origins], medoid_indices=first_medoids)
+    initial = inverse(start.centers, start.medoid_indices, source.take)
     known = totals.labels if isinstance(totals, _native.Partition) else solution.labels
 
     reported = {}
-    if any(own.details or own.row_details for _, own in pipeline.returned):
+    if pipeline.has_details:
         # A sample's rows are described as they are. Weightless rows get a blank entry.
         training, kept = source.training, pipeline.problem.row_positions
         rows = None if isinstance(kept, int) or training.positions is not None else kept
         reported = details.gather(pipeline.returned, finish.numbering, rows, training.rows.shape[0])
-    if not pipeline.returned or pipeline.returned[-1][1].medoid_indices is None:
-        medoids = None
+    model = Model(preparation, centers, solution.assignment)
+    has_medoids = pipeline.returned and pipeline.returned[-1][1].medoid_indices is not None
     init, refine = pipeline.request.plan.names
     return Result(
         labels=source.labels(model, known),
-        centers=preparation.inverse(solution, source.take),
+        centers=inverse(solution.centers, medoids, source.take),
         sizes=totals.sizes,
         inertia=totals.inertia,
         n_iter=solution.n_iter,
         converged=solution.converged,
-        initial_centers=preparation.inverse(start, source.take),
-        medoid_indices=medoids,
+        initial_centers=initial.take(origins, axis=0),
+        medoid_indices=medoids if has_medoids else None,
         details=reported | source.details(),
         init=init,
         refine=refine,

@@ -66,10 +66,10 @@ class Finish:
         # order again. Each round only makes earlier clusters larger, so the rounds end; their
         # number is capped for rules that break ties in another way.
         for _ in range(len(self.origins)):
-            sizes = self.totals.sizes
-            if (sizes[1:] <= sizes[:-1]).all():
+            order = (-self.totals.sizes).argsort(kind="stable")
+            if order.tolist() == list(range(len(order))):
                 return
-            self.select(np.argsort(-sizes, kind="stable"))
+            self.select(order)
 
     def match(self, given: Floats) -> Indices:
         """With a cluster for each distinct row: the number of a `given` centre for each.
@@ -117,10 +117,9 @@ class Finish:
 
     def select(self, order: Indices) -> None:
         """Keep these clusters, in this order."""
-        totals, numbers = self.totals, np.full(len(self.origins), -1)
-        numbers[order] = np.arange(len(order))
-        self.solution, self.origins = _selected(self.solution, order, numbers), self.origins[order]
-        if totals.tied or len(order) < len(numbers):
+        totals, k = self.totals, len(self.origins)
+        self.solution, self.origins = _selected(self.solution, order), self.origins[order]
+        if totals.tied or len(order) < k:
             self.totals = _totals(self.problem, self.solution)
         elif isinstance(totals, Totals):
             self.totals = replace(totals, sizes=totals.sizes[order], errors=totals.errors[order])
@@ -128,15 +127,18 @@ class Finish:
             self.totals = _native.reorder(self.problem, totals, order)
 
 
-def _selected(solution: Solution, order: Indices, numbers: Indices) -> Solution:
-    """New cluster i is old cluster `order[i]`, and old cluster j is new cluster `numbers[j]`."""
+def _selected(solution: Solution, order: Indices, numbers: Indices | None = None) -> Solution:
+    """New cluster i is old cluster `order[i]`. If that repeats, `numbers` says where rows go."""
     medoids, labels, rule = solution.medoid_indices, solution.labels, solution.assignment
-    return solution.replace(
-        centers=solution.centers[order],
+    if labels is not None:
+        labels = (np.argsort(order) if numbers is None else numbers).astype(np.int32)[labels]
+    return Solution(
+        solution.centers.take(order, axis=0),
+        n_iter=solution.n_iter,
+        converged=solution.converged,
         medoid_indices=None if medoids is None else medoids[order],
-        labels=None if labels is None else numbers.astype(np.int32)[labels],
+        labels=labels,
         assignment=None if rule is None else rule.select(order),
-        partition=None,
     )
 
 

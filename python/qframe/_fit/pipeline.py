@@ -24,6 +24,7 @@ class Pipeline:
     request: Request
     progress: Progress
     returned: list[tuple[str, Solution]] = field(default_factory=list)
+    has_details: bool = False
 
     def start(self, k: int | None, given: Floats | None) -> Solution:
         """The starting centres: fewer than `k` if there are fewer distinct rows."""
@@ -97,6 +98,7 @@ class Pipeline:
         else:
             solution = stage.call(problem, start, step.options, required)
         self.returned.append((stage.name, solution))
+        self.has_details |= bool(solution.details or solution.row_details)
         return solution
 
     def _on_rows(self, solution: Solution) -> Solution:

@@ -67,13 +67,12 @@ class Request:
     few_rows_warning = ClusteringWarning
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
-        def count(name: str) -> int | None:
-            return None if arguments[name] is None else checks.integer(name, arguments[name])
-
         self.init, self.sample_weight = arguments["init"], arguments["sample_weight"]
         options = arguments["init_options"], arguments["refine_options"]
         self.plan = Plan(self.init, arguments["refine"], *options)
-        self.n_clusters, self.max_clusters = count("n_clusters"), count("max_clusters")
+        k, cap = arguments["n_clusters"], arguments["max_clusters"]
+        self.n_clusters = None if k is None else checks.integer("n_clusters", k)
+        self.max_clusters = None if cap is None else checks.integer("max_clusters", cap)
         self.metric: Metric = find_metric(arguments["metric"])
         self.effort = checks.choice("effort", arguments["effort"], EFFORTS)
         self.standardize = checks.flag("standardize", arguments["standardize"])

@@ -18,7 +18,7 @@ from qframe._util.threads import thread_count
 from qframe.typing import Centers, Floats, Labels, Rows
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Model:
     """Centres in the units of the stages. Without an `assignment`, a row goes to the nearest."""
 
@@ -66,7 +66,8 @@ class Model:
         # Raise now what would otherwise only come up when the array is computed.
         thread_count(n_threads)
         blocks = Blocks.of(X, self.preparation.columns)
-        self.preparation.check_width(blocks.n_columns)
+        if blocks.n_columns != self.preparation.n_columns:
+            raise self.preparation.wrong_width(blocks.n_columns)
         return map_rows(method, blocks, n_threads, no_rows)
 
     @cached_property

@@ -13,12 +13,11 @@ from qframe._data import reading
 from qframe._data.metrics import EUCLIDEAN, Metric
 from qframe._model.scaling import Scaling
 from qframe._plugins.problem import Problem, Reduce
-from qframe._plugins.solution import Solution
 from qframe._util.errors import InputError, InputTypeError
 from qframe.typing import Floats, Indices, Rows
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Preparation:
     """Which columns are clustered, in which units, and under which metric."""
 
@@ -37,19 +36,18 @@ class Preparation:
         scaling = Scaling.fit(reducer(self.plain(self.n_columns)))
         return dataclasses.replace(self, scaling=scaling)
 
-    def read(self, X: Any, *, may_be_empty: bool = False) -> Rows:
+    def read(self, X: Any, may_be_empty: bool = False) -> Rows:
         """New rows, with their columns in the order of the fit."""
-        rows = reading.read_rows(X, self.columns, may_be_empty=may_be_empty)[0]
-        if rows.ndim == 2:
-            self.check_width(rows.shape[1])
+        rows = reading.read_rows(X, self.columns, may_be_empty)[0]
+        if rows.shape[-1] != self.n_columns and rows.ndim == 2:
+            raise self.wrong_width(rows.shape[1])
         if not isinstance(rows, np.ndarray) and (self.scaling or not self.metric.has_mean):
             raise InputTypeError.of("this model needs dense input, but {X} is sparse")
         return rows
 
-    def check_width(self, n_columns: int) -> None:
-        if n_columns != self.n_columns:
-            message = "{X} has {found} columns, but the model has {wanted}"
-            raise InputError.of(message, found=n_columns, wanted=self.n_columns)
+    def wrong_width(self, n_columns: int) -> InputError:
+        message = "{X} has {found} columns, but the model has {wanted}"
+        return InputError.of(message, found=n_columns, wanted=self.n_columns)
 
     def transform(self, rows: Rows, n_threads: int) -> Rows:
         """Rows that have been read, in the units of the stages."""
@@ -79,14 +77,15 @@ class Preparation:
         kept = 0 if problem is None else problem.row_positions
         return centers if isinstance(kept, int) else self._keep_columns(centers, kept)
 
-    def inverse(self, solution: Solution, take: Callable[[Indices], Floats]) -> Floats:
-        """A solution's centres in the caller's units. `take` fetches the caller's rows."""
-        medoids = solution.medoid_indices
-        # A medoid is fetched where no arithmetic would give back all of its row, to the bit.
-        if medoids is not None and (self.scaling or self.metric.pairwise):
-            return take(medoids)
+    def inverse(
+        self, centers: Floats, medoids: Indices | None, take: Callable[[Indices], Floats]
+    ) -> Floats:
+        """Centres in the caller's units. `take` fetches the caller's rows by their positions."""
         scaling = self.scaling
-        return solution.centers * scaling.scale + scaling.shift if scaling else solution.centers
+        # A medoid is fetched where no arithmetic would give back all of its row, to the bit.
+        if medoids is not None and (scaling or self.metric.pairwise):
+            return take(medoids)
+        return centers if scaling is None else centers * scaling.scale + scaling.shift
 
     def _keep_columns(self, rows: Any, kept: Indices) -> Any:
         return np.ascontiguousarray(rows[:, kept]) if self.metric.pairwise else rows

@@ -13,7 +13,7 @@ from qframe._model.model import Model
 from qframe.typing import Floats, Indices, Labels, Rows
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Training:
     """The rows that a result was fitted on, in the caller's units. They are not copied.
 
@@ -44,8 +44,14 @@ class Record:
     _training: Training | None = field(repr=False)
 
     def __post_init__(self) -> None:
-        details = {stage: MappingProxyType(_frozen(own)) for stage, own in self.details.items()}
-        vars(self).update(_frozen(vars(self)), details=MappingProxyType(details))
+        fields = vars(self)
+        for name in ("labels", "centers", "sizes", "initial_centers", "medoid_indices"):
+            if isinstance(fields[name], np.ndarray):
+                fields[name] = read_only(fields[name])
+        details = self.details and {
+            s: MappingProxyType(_frozen(d)) for s, d in self.details.items()
+        }
+        fields["details"] = MappingProxyType(details)
 
     @property
     def n_clusters(self) -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,8 +13,6 @@ from qframe import _native
 from qframe._data import sparse
 from qframe._plugins.assignment import Assignment
 from qframe.typing import Floats, Indices, Labels
-
-_EMPTY: Mapping[str, Any] = MappingProxyType({})
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +90,8 @@ class Solution:
     def __init__(
         self,
         centers: Any,
-        details: Mapping[str, Any] = _EMPTY,
-        row_details: Mapping[str, Any] = _EMPTY,
+        details: Mapping[str, Any] | None = None,
+        row_details: Mapping[str, Any] | None = None,
         n_iter: int = 0,
         converged: bool = True,
         medoid_indices: ArrayLike | None = None,
@@ -103,7 +100,7 @@ class Solution:
         assignment: Assignment | None = None,
     ) -> None:
         vars(self).update(
-            centers=centers.toarray() if sparse.is_sparse(centers) else np.asarray(centers),
+            centers=centers if type(centers) is np.ndarray else sparse.to_dense(centers),
             details=details or {},
             row_details=row_details or {},
             n_iter=n_iter,

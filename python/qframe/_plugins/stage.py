@@ -60,7 +60,7 @@ def supports(
     constrained : the refiner returns `labels` that need not name each row's nearest centre.
     blocks : it reaches all rows of a Dask collection, through `problem.reduce`. Other stages see
         only a sample of them.
-    check_options : called with the options before any row is read, to refuse bad values early.
+    check_options : called with the options before any block is read, to refuse bad values early.
     """
     names = None if metrics is None else (metrics,) if isinstance(metrics, str) else tuple(metrics)
 
@@ -123,9 +123,6 @@ class Stage:
             if option not in options:
                 message = "the {stage} needs the option '{parameter}'"
                 raise InputTypeError.of(message, stage=str(self), parameter=option)
-        if options and can.check_options is not None:
-            with Blame(self):
-                can.check_options(**options)
         if not can.has_metric(metric.name) and not self.needs_embedding(metric):
             message = "the {stage} does not support the metric {name!r}"
             message += "; use {refine:kmedoids}" if self.kind == "refiner" else ""
@@ -135,6 +132,12 @@ class Stage:
         if sparse and not can.sparse:
             message = "the {stage} needs dense input, but {X} is sparse"
             raise InputTypeError.of(message, stage=str(self))
+
+    def check_values(self, options: Mapping[str, Any]) -> None:
+        """Refuse bad values of options now, where reaching the stage would take long."""
+        if self.capabilities.check_options is not None:
+            with Blame(self):
+                self.capabilities.check_options(**options)
 
     def needs_embedding(self, metric: Metric) -> bool:
         """Whether it can serve `metric` only on a Euclidean embedding of the rows."""
@@ -182,8 +185,8 @@ class Stage:
         medoids = own.medoid_indices
         return Solution(
             centers,
-            _details(own.details, len(centers), None),
-            _details(own.row_details, len(centers), n_rows),
+            own.details and _details(own.details, len(centers), None),
+            own.row_details and _details(own.row_details, len(centers), n_rows),
             checks.integer("n_iter", own.n_iter, least=0),
             bool(own.converged),
             None if medoids is None else self._medoid_positions(problem, medoids, centers),
@@ -197,26 +200,29 @@ class Stage:
         limit = 2**63 if by_blocks else problem.shape[0]
         positions = checked_indices("medoid_indices", medoids, len(centers), limit)
         positions = positions if by_blocks else problem.positions(positions)
-        rows = rows_at(problem, positions)
-        held = problem.positions(rows) == positions
-        matches = (_native.take_rows(problem, rows) == centers).all(axis=1)
-        # Rows outside of a sample cannot be checked without a pass.
-        if not np.where(held, matches, problem.is_sample).all():
-            raise ValueError("its centres are not the rows that medoid_indices names")
+        # Rows outside of a sample could not be checked without a pass.
+        if not problem.is_sample:
+            rows = rows_at(problem, positions)
+            if not np.array_equal(_native.take_rows(problem, rows), centers):
+                raise ValueError("its centres are not the rows that medoid_indices names")
         return positions
 
 
 def rows_at(problem: Problem, positions: Indices) -> Indices:
-    """The rows of `problem` at these positions in the caller's `X`, or else rows beside them."""
+    """The rows of `problem` that are at these positions in the caller's `X`."""
     own = problem.row_positions
-    rows = positions - own if isinstance(own, int) else np.searchsorted(own, positions)
-    return np.minimum(rows, problem.shape[0] - 1)
+    if isinstance(own, int):
+        return positions - own
+    if not np.isin(positions, own).all():
+        raise ValueError("medoid_indices names a row that the problem does not have")
+    return np.searchsorted(own, positions)
 
 
 def _fits(partition: Any, problem: Problem, centers: Floats) -> bool:
-    if isinstance(partition, Totals):
-        return problem.is_sample and np.array_equal(partition.centers, centers)
-    return isinstance(partition, _native.Partition) and partition.fits(problem, centers)
+    if isinstance(partition, _native.Partition):
+        return partition.fits(problem, centers)
+    is_totals = isinstance(partition, Totals) and problem.is_sample
+    return is_totals and np.array_equal(partition.centers, centers)
 
 
 def _details(details: Mapping[str, Any], k: int, n_rows: int | None) -> dict[str, Any]:

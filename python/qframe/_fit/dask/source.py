@@ -42,9 +42,10 @@ class DaskSource:
                 stage=str(constrained[0]),
                 parameter="refine",
             )
-        blocks = Blocks.of(X.rows if isinstance(X, NamedRows) else X)
-        self.n_columns = blocks.n_columns
-        self.columns = X.columns if isinstance(X, NamedRows) else blocks.columns
+        for step in request.plan.steps:
+            step.stage.check_values(step.options)
+        blocks = Blocks.of(X)
+        self.n_columns, self.columns = blocks.n_columns, blocks.columns
         self._request, self._report = request, progress.of("sample")
         self._takes_weights = all(step.stage.capabilities.weights for step in request.plan.steps)
         self._passes = Passes(blocks, Threads(request.n_threads, len(blocks.parts)))

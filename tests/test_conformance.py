@@ -174,6 +174,11 @@ def relative_rule(problem, centers):
 
 
 @qframe.supports(blocks=True)
+def sample_only(problem, centers):
+    return kernels.lloyd(problem.without_blocks(), centers)
+
+
+@qframe.supports(blocks=True)
 def merges_badly(problem, centers):
     def means(block):
         return kernels.means(block, kernels.nearest(block, centers), centers)
@@ -189,6 +194,7 @@ def merges_badly(problem, centers):
         ("refiner", unlisted_field, "details_by_cluster", "'assignment.offsets'.*by_cluster"),
         ("refiner", relative_rule, "new_rows", "depends on the other rows"),
         ("refiner", merges_badly, "dask_blocks", "different clusters"),
+        ("refiner", sample_only, "dask_blocks", "never passes"),
         ("initializer", own_row_numbers, "details_by_row", "problem.positions"),
         ("initializer", unseeded, "same_seed", "problem.rng"),
         ("initializer", swayed_by_threads, "thread_counts", "from 1 to 2 threads"),

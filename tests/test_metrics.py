@@ -90,7 +90,7 @@ def test_initializers_find_groups_that_straddle_the_date_line_and_the_pole(init,
     assert sorted(labels[:, 0]) == [0, 1, 2]
 
 
-def test_the_stand_in_for_euclidean_distances_reproduces_them():
+def test_the_embedding_of_euclidean_distances_reproduces_them():
     X = np.random.default_rng(0).normal(size=(400, 5))
     seen = []
 

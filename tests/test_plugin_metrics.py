@@ -63,7 +63,7 @@ def test_it_is_called_on_the_callers_thread_and_never_for_all_pairs():
         (lambda rows, points: 1 / 0, "ZeroDivisionError"),
         (lambda rows, points: np.zeros(3), "shape"),
         (lambda rows, points: -chebyshev(rows, points), "range"),
-        (lambda rows, points: np.nan * chebyshev(rows, points), "NaN"),
+        (lambda rows, points: np.nan * chebyshev(rows, points), "nan"),
     ],
 )
 def test_a_faulty_one_is_named(distances, cause):
@@ -71,9 +71,10 @@ def test_a_faulty_one_is_named(distances, cause):
         run(distances, name="mine")
 
 
-def test_kmeans_refuses_it():
+@pytest.mark.parametrize("name", ["", "cosine"])
+def test_kmeans_refuses_it_under_any_name(name):
     with pytest.raises(qframe.InputError, match='refine="kmedoids"'):
-        qframe.run(X, 4, metric=qframe.Metric(chebyshev))
+        qframe.run(X, 4, metric=qframe.Metric(chebyshev, name=name))
 
 
 @pytest.mark.parametrize("name", ["mine", "euclidean"])

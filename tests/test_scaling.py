@@ -1,4 +1,4 @@
-"""`standardize=True`: the plain mean and standard deviation, but for a few isolated far cells."""
+"""`standardize=True`: the plain mean and standard deviation, but for a few extreme values."""
 
 import numpy as np
 import pytest
@@ -23,7 +23,7 @@ def plain(X, weights=None):
 
 
 def by_the_rule(cells, weights):
-    """Tries every bulk, the smallest first."""
+    """Tries every set of inliers, the smallest first."""
     order = np.argsort(np.abs(cells - np.median(np.repeat(cells, weights))))
     for split in range(2, len(cells)):
         kept, left = order[:split], order[split:]

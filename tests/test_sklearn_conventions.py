@@ -33,6 +33,15 @@ def test_kmedoids_takes_and_gives_radians(dtype):
     assert_array_equal(model.predict(X), again.labels_)
 
 
+def test_a_callable_start_of_kmedoids_works_in_radians():
+    def start(X, n_clusters, random_state):
+        assert_allclose(X, RADIANS)
+        return RADIANS[:n_clusters]
+
+    model = KMedoids(3, metric="haversine", init=start).fit(RADIANS)
+    assert_allclose(np.sort(model.result_.initial_centers, 0), np.sort(DEGREES[:3], 0))
+
+
 def test_kmedoids_names_degrees_and_the_others_keep_them():
     model = KMedoids(3, metric="haversine", random_state=0).fit(RADIANS)
     for call in (KMedoids(3, metric="haversine").fit, model.predict, model.transform, model.score):

@@ -118,7 +118,7 @@ class Result(Record):
             raise InputError.of("{X} has no use in a plot of the kind {kind!r}", kind=kind)
         if (details := plots[kind].details_in(self.details)) is None:
             message = "the {kind!r} plot needs a run with {source}; this result can draw {kinds}"
-            source = plots[kind].source or f"the details {', '.join(plots[kind].needs)}"
+            source = plots[kind].source or f"the details {plots[kind].needs}"
             kinds = ", ".join(map(repr, self.plot_kinds))
             raise InputError.of(message, kind=kind, source=source, kinds=kinds, parameter="kind")
         ax = style.axes(ax)

@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 import qframe
 from qframe import ByCluster, ClusterNumbers, Solution, kernels
@@ -94,6 +95,20 @@ def test_a_refiners_rule_labels_the_rows_under_the_final_numbers(fit):
     assert_array_equal(found.result.sizes, np.sort(sizes)[::-1])
     assert found.inertia == pytest.approx(WEIGHTS @ (X - found.centers[found.labels])[:, 0] ** 2)
     assert_array_equal(found.result.membership(X).argmax(axis=1), found.labels)
+
+
+def test_a_rule_whose_state_would_be_lost_is_refused():
+    class Plain(Edges):
+        def __init__(self):
+            super().__init__(np.arange(3))
+
+    with pytest.raises(qframe.PluginError, match="must be a dataclass"):
+        qframe.run(X, 3, refine=lambda problem, centers: Solution(centers, assignment=Plain()))
+
+
+def test_a_rule_gets_sparse_rows_as_dense_ones():
+    result = qframe.run(X, 3, init=ascending, refine=cut_at(-9, 5, 15))
+    assert_array_equal(result.predict(csr_array(X)), result.labels)
 
 
 def test_a_rule_sees_bounded_blocks(monkeypatch):

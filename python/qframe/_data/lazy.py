@@ -38,6 +38,6 @@ def check_row_order(name: str, collection: Any) -> None:
             "{parameter} comes from a shuffle on disk (as in merge, set_index or sort_values), "
             "which orders the rows anew each time that they are computed, so labels and weights "
             "would land on other rows; call persist() on the frame first, or shuffle with "
-            "shuffle_method='tasks'",
+            "shuffle_method='tasks' and call optimize()",
             parameter=name,
         )

@@ -53,7 +53,8 @@ def _fit(source: Source, request: Request, progress: Progress) -> Result:
         finish.sort_by_size()
     if k is not None and len(start.centers) < k:
         slots = np.arange(len(finish.origins)) if given is None else finish.match(given)
-        if request.keeps_empty:
+        # Under a rule, the copies that fill the empty places would draw membership.
+        if request.keeps_empty and finish.solution.assignment is None:
             finish.pad(k, slots, given)
         else:
             finish.select(np.argsort(slots))
@@ -64,9 +65,9 @@ def _result(
     source: Source, preparation: Preparation, pipeline: Pipeline, start: Solution, finish: Finish
 ) -> Result:
     solution, totals, origins = finish.solution, finish.totals, finish.origins
-    medoids, inverse = solution.medoid_indices, preparation.inverse
+    medoids, inverse = solution.medoid_positions, preparation.inverse
     centers = medoids if preparation.metric.pairwise and medoids is not None else solution.centers
-    initial = inverse(start.centers, start.medoid_indices, source.take)
+    initial = inverse(start.centers, start.medoid_positions, source.take)
     known = totals.labels if isinstance(totals, _native.Partition) else solution.labels
 
     reported = {}
@@ -76,7 +77,7 @@ def _result(
         rows = None if isinstance(kept, int) or training.positions is not None else kept
         reported = details.gather(pipeline.returned, finish.numbering, rows, training.rows.shape[0])
     model = Model(preparation, centers, solution.assignment)
-    has_medoids = pipeline.returned and pipeline.returned[-1][1].medoid_indices is not None
+    has_medoids = pipeline.returned and pipeline.returned[-1][1].medoid_positions is not None
     init, refine = pipeline.request.plan.names
     return Result(
         labels=source.labels(model, known),

@@ -90,7 +90,7 @@ class Finish:
         order = np.full(k, slots.argmin())
         order[slots] = np.arange(len(slots))
         padded = _selected(self.solution, order, slots)
-        if given is not None and padded.medoid_indices is None and padded.assignment is None:
+        if given is not None and padded.medoid_positions is None:
             spare = np.setdiff1d(np.arange(k), slots)
             padded.centers[spare] = _native.checked_centers(problem, given)[spare]
         self.solution, self.totals = padded, _totals(problem, padded)
@@ -102,11 +102,11 @@ class Finish:
         moved, centers = empty[: len(worst.points)], solution.centers.copy()
         if not len(moved):
             return False
-        centers[moved], medoids = worst.points, solution.medoid_indices
+        centers[moved], medoids = worst.points, solution.medoid_positions
         if medoids is not None:
             medoids = medoids.copy()
             medoids[moved] = worst.positions
-        solution = solution.replace(centers=centers, medoid_indices=medoids, partition=None)
+        solution = solution.replace(centers=centers, medoid_positions=medoids, partition=None)
         totals = _totals(self.problem, solution)
         # A row with its own centre costs nothing, unless the metric breaks the rules of a distance.
         before = (self.totals.inertia, len(empty))
@@ -129,21 +129,21 @@ class Finish:
 
 def _selected(solution: Solution, order: Indices, numbers: Indices | None = None) -> Solution:
     """New cluster i is old cluster `order[i]`. If that repeats, `numbers` says where rows go."""
-    medoids, labels, rule = solution.medoid_indices, solution.labels, solution.assignment
+    medoids, labels, rule = solution.medoid_positions, solution.labels, solution.assignment
     if labels is not None:
         labels = (np.argsort(order) if numbers is None else numbers).astype(np.int32)[labels]
     return Solution(
         solution.centers.take(order, axis=0),
         n_iter=solution.n_iter,
         converged=solution.converged,
-        medoid_indices=None if medoids is None else medoids[order],
+        medoid_positions=None if medoids is None else medoids[order],
         labels=labels,
         assignment=None if rule is None else rule.select(order),
     )
 
 
 def _totals(problem: Problem, solution: Solution) -> _Totals:
-    medoids, known = solution.medoid_indices, solution.partition
+    medoids, known = solution.medoid_positions, solution.partition
     squared, centers = medoids is None and problem.distance.has_mean, solution.centers
     if problem.distance.pairwise and medoids is not None:
         # Equal rows of a distance matrix are told apart only by their indices.
@@ -156,7 +156,8 @@ def _totals(problem: Problem, solution: Solution) -> _Totals:
         )
     if known is not None and known.squared == squared:
         return known
-    return kernels.totals(problem, centers, squared=squared)
+    measure = kernels.totals if problem.is_sample else kernels.assign
+    return measure(problem, centers, squared=squared)
 
 
 def _by_rule(rule: Assignment, centers: Centers, squared: bool, block: Problem) -> Totals:

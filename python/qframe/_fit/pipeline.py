@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from qframe import _native, kernels
 from qframe._data.metrics import EUCLIDEAN
 from qframe._fit.request import Request, Step
-from qframe._plugins.problem import Problem
+from qframe._plugins.problem import AllBlocks, Problem
 from qframe._plugins.registry import find_stage
 from qframe._plugins.solution import Solution, Totals
 from qframe._util.errors import Blame, warn, warn_caller
@@ -25,6 +25,8 @@ class Pipeline:
     progress: Progress
     returned: list[tuple[str, Solution]] = field(default_factory=list)
     has_details: bool = False
+    # Whether the last stage made a pass over all blocks.
+    saw_all_blocks: bool = False
 
     def start(self, k: int | None, given: Floats | None) -> Solution:
         """The starting centres: fewer than `k` if there are fewer distinct rows."""
@@ -42,12 +44,11 @@ class Pipeline:
 
     def refine(self, solution: Solution) -> Solution:
         """The last refiner's solution, with the iterations of them all."""
-        n_iter, from_sample = 0, self.request.plan.initializer is not None
+        n_iter = 0
         for step in self.request.plan.refiners:
             k = len(solution.centers)
-            solution = self._on_rows(self._call(step, solution.centers, k, k, from_sample))
+            solution = self._on_rows(self._call(step, solution.centers, k, k))
             n_iter += solution.n_iter
-            from_sample = from_sample and not step.stage.capabilities.blocks
         # Where the problem is a sample, a partition of its rows says nothing of all rows.
         if self.problem.is_sample and not isinstance(solution.partition, Totals):
             solution = solution.replace(partition=None)
@@ -70,16 +71,15 @@ class Pipeline:
         return solution
 
     def _call(
-        self,
-        step: Step,
-        start: Floats | None,
-        k: int | None,
-        required: int | None,
-        from_sample: bool = False,
+        self, step: Step, start: Floats | None, k: int | None, required: int | None
     ) -> Solution:
         base, request, stage = self.problem, self.request, step.stage
         seed = (request.seed + (len(self.returned) + 1) * _SEED_STEP) % 2**64
-        blocks = base.blocks if stage.capabilities.blocks else None
+        blocks = None
+        if base.blocks is not None and stage.capabilities.blocks:
+            blocks = AllBlocks(base.blocks.reduce, base.blocks.n_rows)
+        # Centres that are the caller's, or that have seen all rows, may know more than the sample.
+        from_sample = request.plan.initializer is not None and not self.saw_all_blocks
         problem = Problem(
             base.dataset,
             base.distance,
@@ -98,16 +98,17 @@ class Pipeline:
         else:
             solution = stage.call(problem, start, step.options, required)
         self.returned.append((stage.name, solution))
+        self.saw_all_blocks = blocks is not None and blocks.n_passes > 0
         self.has_details |= bool(solution.details or solution.row_details)
         return solution
 
     def _on_rows(self, solution: Solution) -> Solution:
         """Where only distances between rows are known, every centre is a medoid."""
-        if not self.problem.distance.pairwise or solution.medoid_indices is not None:
+        if not self.problem.distance.pairwise or solution.medoid_positions is not None:
             return solution
         rows = _native.center_indices(self.problem, solution.centers)
         centers, medoids = kernels.take(self.problem, rows), self.problem.positions(rows)
-        return solution.replace(centers=centers, medoid_indices=medoids, partition=None)
+        return solution.replace(centers=centers, medoid_positions=medoids, partition=None)
 
 
 def _call_on_embedding(step: Step, problem: Problem, required: int | None) -> Solution:

@@ -29,6 +29,8 @@ class Assignment(ABC):
 
     # The fields that are arrays with an entry for each cluster. They follow the clusters' numbers.
     by_cluster: ClassVar[tuple[str, ...]] = ()
+    # Whether it takes CSR rows. Otherwise they are made dense for it, a block at a time.
+    sparse: ClassVar[bool] = False
 
     @abstractmethod
     def membership(self, problem: Problem, centers: Floats) -> ArrayLike:
@@ -46,9 +48,12 @@ class Assignment(ABC):
 
     def check(self, k: int) -> None:
         """Raise a `ValueError` unless this rule suits `k` clusters."""
+        maker = next(kind for kind in type(self).__mro__ if "__init__" in vars(kind))
+        if "__dataclass_fields__" not in vars(maker):
+            raise ValueError("its assignment must be a dataclass, so that its fields can be kept")
         for name in self.by_cluster:
-            if np.shape(getattr(self, name))[:1] != (k,):
-                raise ValueError(f"{name} of its assignment must have {k} entries")
+            if np.shape(getattr(self, name, ()))[:1] != (k,):
+                raise ValueError(f"by_cluster names {name!r}, which must be a field of {k} entries")
 
 
 def labels_by(rule: Assignment, problem: Problem, centers: Centers) -> Labels:
@@ -79,9 +84,13 @@ def _fill(
     problem: Problem,
     centers: Centers,
 ) -> NDArray[Any]:
-    step, rows = max(1, _BLOCK_VALUES // len(centers)), problem.dataset.values
+    rows: Any = problem.dataset.values
+    widens = problem.is_sparse and not rule.sparse
+    step = max(1, _BLOCK_VALUES // max(len(centers), rows.shape[1] if widens else 1))
+    problem = problem.replace(n_clusters=len(centers))
     for start in range(0, len(output), step):
-        block = problem if len(output) <= step else problem.with_rows(rows[start : start + step])
+        block = rows[start : start + step]
+        block = problem.with_rows(block.toarray() if widens else block)
         with Blame(f"assignment {type(rule).__name__!r}"):
             output[start : start + step] = check(method(block, read_only(centers)), block, centers)
     return output

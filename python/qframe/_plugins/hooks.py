@@ -1,5 +1,6 @@
 """The hooks, and the checks on what one plugin offers through them."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,6 +16,8 @@ from qframe._util.errors import Blame
 from qframe.typing import Floats
 
 KINDS = ("initializer", "refiner", "metric", "assignment", "plot")
+# As in `1 - cosine`, a distance may fall this far below zero.
+_ROUNDING = 1e-12
 
 hookimpl = pluggy.HookimplMarker("qframe")
 _hookspec = pluggy.HookspecMarker("qframe")
@@ -67,7 +70,9 @@ def checked(kind: str, name: str, value: Any) -> Any:
     if kind in ("initializer", "refiner"):
         return Stage(kind, name, value)
     if kind == "metric" and isinstance(value, Metric) and callable(value.distances):
-        return dataclasses.replace(value, name=name, distances=_Checked(name, value.distances))
+        named = copy.copy(value)
+        vars(named).update(name=name, distances=_Checked(name, value.distances))
+        return named
     is_rule = isinstance(value, type) and issubclass(value, Assignment)
     if (kind == "assignment" and is_rule) or (kind == "plot" and isinstance(value, Plot)):
         return value
@@ -86,6 +91,9 @@ class _Checked:
             distances: Floats = np.require(self.func(rows, points), np.float64, ["C", "A", "E"])
             if distances.shape != (shape := (len(rows), len(points))):
                 raise ValueError(f"its distances must have shape {shape}, not {distances.shape}")
-            if not 0 <= distances.min() <= distances.max() <= 1e140:
-                raise ValueError("its distances must be in the range of 0 to 1e140, and not NaN")
-        return distances
+            low, high = distances.min(), distances.max()
+            if not -_ROUNDING <= low <= high <= 1e140:
+                raise ValueError(
+                    f"its distances go from {low} to {high}, outside the range 0 to 1e140"
+                )
+        return np.maximum(distances, 0) if low < 0 else distances

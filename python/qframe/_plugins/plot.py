@@ -18,10 +18,10 @@ class Plot:
     """
 
     draw: Callable[[Any, Any, Mapping[str, Any]], object]
-    needs: tuple[str, ...]
+    needs: tuple[str, ...] | str
     source: str = ""
 
     def details_in(self, stages: Mapping[str, Mapping[str, Any]]) -> Mapping[str, Any] | None:
         """The details of the first stage that has what this needs."""
-        suited = (own for own in stages.values() if all(own.get(n) is not None for n in self.needs))
-        return next(suited, None)
+        needs = (self.needs,) if isinstance(self.needs, str) else self.needs
+        return next((d for d in stages.values() if all(d.get(n) is not None for n in needs)), None)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -33,6 +33,15 @@ class Reduce(Protocol):
 
 def ignore_progress(fraction: float) -> None:
     """The progress callback of a run that nobody watches."""
+
+
+@dataclass
+class AllBlocks:
+    """The way from a sample to all rows, and how often it was taken."""
+
+    reduce: Reduce
+    n_rows: int
+    n_passes: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +74,7 @@ class Problem:
     effort: str = "balanced"
     seed: int = 0
     progress: Callable[[float], None] = field(default=ignore_progress, repr=False)
-    blocks: Reduce | None = field(default=None, repr=False)
+    blocks: AllBlocks | None = field(default=None, repr=False)
     start_from_sample: bool = False
 
     @classmethod
@@ -112,7 +121,8 @@ class Problem:
 
         Under the cosine metric this is a copy at unit length, made on first use.
         """
-        rows, factors = self.dataset.values, self.dataset.inverse_norms
+        rows = self.dataset.values
+        factors = self.dataset.inverse_norms if self.distance.spherical else None
         if self.is_sparse:
             return rows if factors is None else sparse.scale_rows(rows, factors)
         return read_only(rows if factors is None else _native.take_rows(self, np.arange(len(rows))))
@@ -130,8 +140,11 @@ class Problem:
 
     def positions(self, rows: ArrayLike) -> Indices:
         """Where some rows of this problem are in the caller's `X`."""
-        own, chosen = self.row_positions, np.asarray(rows).astype(np.int64, casting="same_kind")
-        return chosen + own if isinstance(own, int) else own[chosen]
+        own, chosen = self.row_positions, np.asarray(rows)
+        if chosen.size and (chosen.dtype.kind not in "iu" or chosen.min() < 0):
+            raise ValueError("positions takes the indices of rows, from 0 up")
+        indices: Indices = chosen.astype(np.int64)
+        return indices + own if isinstance(own, int) else own[indices]
 
     def reduce(
         self, visit: Callable[[Problem], _Value], merge: Callable[[list[_Value]], _Value]
@@ -141,7 +154,11 @@ class Problem:
         `merge` gets the values of neighbouring blocks, or of earlier merges, in row order. Rows in
         memory are one block.
         """
-        return visit(self) if self.blocks is None else self.blocks(visit, merge)
+        if self.blocks is None:
+            return visit(self)
+        self.blocks.n_passes += 1
+        settings = {n: getattr(self, n) for n in ("n_clusters", "max_clusters", "effort", "seed")}
+        return self.blocks.reduce(partial(_visit_with, settings, visit), merge)
 
     def without_blocks(self) -> Problem:
         """The same problem, as if the rows of `X` were all that there are."""
@@ -169,3 +186,11 @@ class Problem:
     def _named(self, metric: str) -> Metric:
         known = BUILT_IN | {self.metric: self.distance}
         return known[checks.choice("metric", metric, known)]
+
+
+def _visit_with(
+    settings: dict[str, Any], visit: Callable[[Problem], _Value], block: Problem
+) -> _Value:
+    """Gives a block the stage's settings, and a random stream of its own."""
+    seed = (settings["seed"] + 1 + int(block.positions(0))) % 2**64
+    return visit(block.replace(**settings | {"seed": seed}))

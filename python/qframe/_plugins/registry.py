@@ -168,6 +168,8 @@ def find_metric(choice: Any) -> Metric:
         return BUILT_IN[choice]
     if isinstance(choice, Metric):
         name = choice.name or getattr(choice.distances, "__name__", "custom")
+        # Stages declare metrics by name, so it must not pass for a built-in one.
+        name = f"custom {name}" if name in BUILT_IN else name
         metric: Metric = hooks.checked("metric", name, choice)
     else:
         metric = installed("metric")[checks.choice("metric", choice, installed("metric"))]

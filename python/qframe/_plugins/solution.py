@@ -55,7 +55,9 @@ class Totals:
         sizes, errors = (
             np.sum([getattr(p, n) for p in parts], axis=0) for n in ("sizes", "errors")
         )
-        return cls(parts[0].centers, sizes, errors, parts[0].squared, any(p.tied for p in parts))
+        return cls(
+            parts[0].centers.copy(), sizes, errors, parts[0].squared, any(p.tied for p in parts)
+        )
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -70,8 +72,8 @@ class Solution:
     row_details : further details with one entry for each row of the problem. The host lines them
         up with the caller's rows.
     n_iter, converged : how an iterative refiner ended.
-    medoid_indices : the rows that the centres are. The objective is then plain distances. A stage
-        that declares `blocks` gives their `Problem.positions`.
+    medoid_indices : the rows that the centres are. The objective is then plain distances.
+    medoid_positions : the same by their `Problem.positions`, for rows outside of a sample.
     labels : each row's cluster. Only for a refiner that declares `constrained`.
     partition : what `qframe.kernels.assign` or `totals` gave for these centres, to save a pass.
     assignment : a refiner's own rule for labelling rows, in place of the nearest centre.
@@ -86,6 +88,7 @@ class Solution:
     labels: Labels | None
     partition: _native.Partition | Totals | None
     assignment: Assignment | None
+    medoid_positions: Indices | None
 
     def __init__(
         self,
@@ -98,17 +101,19 @@ class Solution:
         labels: ArrayLike | None = None,
         partition: _native.Partition | Totals | None = None,
         assignment: Assignment | None = None,
+        medoid_positions: ArrayLike | None = None,
     ) -> None:
         vars(self).update(
             centers=centers if type(centers) is np.ndarray else sparse.to_dense(centers),
-            details=details or {},
-            row_details=row_details or {},
+            details={} if details is None else details,
+            row_details={} if row_details is None else row_details,
             n_iter=n_iter,
             converged=converged,
             medoid_indices=None if medoid_indices is None else np.asarray(medoid_indices),
             labels=None if labels is None else np.asarray(labels),
             partition=partition,
             assignment=assignment,
+            medoid_positions=None if medoid_positions is None else np.asarray(medoid_positions),
         )
 
     def replace(self, **changes: Any) -> Solution:

@@ -124,9 +124,10 @@ class Stage:
                 message = "the {stage} needs the option '{parameter}'"
                 raise InputTypeError.of(message, stage=str(self), parameter=option)
         if not can.has_metric(metric.name) and not self.needs_embedding(metric):
-            message = "the {stage} does not support the metric {name!r}"
+            message = "the {stage} does not support the metric {name!r}, only {known}"
             message += "; use {refine:kmedoids}" if self.kind == "refiner" else ""
-            raise InputError.of(message, stage=str(self), name=metric.name, parameter="metric")
+            fields = {"name": metric.name, "known": ", ".join(can.metrics or ())}
+            raise InputError.of(message, stage=str(self), parameter="metric", **fields)
         if weighted and not can.weights:
             raise InputError.of("the {stage} does not support {sample_weight}", stage=str(self))
         if sparse and not can.sparse:
@@ -150,7 +151,7 @@ class Stage:
     ) -> Solution:
         """Run the stage, which must return `k` centres unless that is None.
 
-        The medoids of the checked solution are positions in the caller's `X`.
+        The checked solution gives any medoids by their `medoid_positions`.
         """
         arguments = (problem,) if start is None else (problem, start.copy())
         problem.progress(0.0)
@@ -182,30 +183,36 @@ class Stage:
             if not isinstance(own.assignment, Assignment) or self.kind != "refiner":
                 raise ValueError("its assignment must be a qframe.Assignment, from a refiner")
             own.assignment.check(len(centers))
-        medoids = own.medoid_indices
         return Solution(
             centers,
-            own.details and _details(own.details, len(centers), None),
-            own.row_details and _details(own.row_details, len(centers), n_rows),
+            _details(own.details, len(centers), None) if len(own.details) else None,
+            _details(own.row_details, len(centers), n_rows) if len(own.row_details) else None,
             checks.integer("n_iter", own.n_iter, least=0),
             bool(own.converged),
-            None if medoids is None else self._medoid_positions(problem, medoids, centers),
-            labels,
-            own.partition if _fits(own.partition, problem, centers) else None,
-            own.assignment,
+            labels=labels,
+            partition=own.partition if _fits(own.partition, problem, centers) else None,
+            assignment=own.assignment,
+            medoid_positions=_medoid_positions(problem, own, centers),
         )
 
-    def _medoid_positions(self, problem: Problem, medoids: Indices, centers: Floats) -> Indices:
-        by_blocks = self.capabilities.blocks
-        limit = 2**63 if by_blocks else problem.shape[0]
-        positions = checked_indices("medoid_indices", medoids, len(centers), limit)
-        positions = positions if by_blocks else problem.positions(positions)
+
+def _medoid_positions(problem: Problem, own: Solution, centers: Floats) -> Indices | None:
+    if own.medoid_positions is not None:
+        limit = problem.blocks.n_rows if problem.blocks else 2**63
+        positions = checked_indices("medoid_positions", own.medoid_positions, len(centers), limit)
         # Rows outside of a sample could not be checked without a pass.
-        if not problem.is_sample:
-            rows = rows_at(problem, positions)
-            if not np.array_equal(_native.take_rows(problem, rows), centers):
-                raise ValueError("its centres are not the rows that medoid_indices names")
-        return positions
+        held = np.isin(positions, problem.row_positions) if problem.is_sample else slice(None)
+        rows, centers = rows_at(problem, positions[held]), centers[held]
+    elif own.medoid_indices is not None:
+        rows = checked_indices("medoid_indices", own.medoid_indices, len(centers), problem.shape[0])
+        positions = problem.positions(rows)
+    else:
+        return None
+    if len(rows) and not np.array_equal(_native.take_rows(problem, rows), centers):
+        raise ValueError(
+            "its centres are not the rows that medoid_indices or medoid_positions name"
+        )
+    return positions
 
 
 def rows_at(problem: Problem, positions: Indices) -> Indices:
@@ -214,14 +221,14 @@ def rows_at(problem: Problem, positions: Indices) -> Indices:
     if isinstance(own, int):
         return positions - own
     if not np.isin(positions, own).all():
-        raise ValueError("medoid_indices names a row that the problem does not have")
+        raise ValueError("medoid_positions names a row that the problem does not have")
     return np.searchsorted(own, positions)
 
 
 def _fits(partition: Any, problem: Problem, centers: Floats) -> bool:
     if isinstance(partition, _native.Partition):
         return partition.fits(problem, centers)
-    is_totals = isinstance(partition, Totals) and problem.is_sample
+    is_totals = isinstance(partition, Totals) and bool(problem.blocks and problem.blocks.n_passes)
     return is_totals and np.array_equal(partition.centers, centers)
 
 

@@ -29,10 +29,9 @@ def kmedoids(
     rows, found, n_iter, converged = _native.kmedoids(
         problem, centers, max_iter, kicks, problem.seed
     )
-    medoids = problem.positions(rows)
-    solution = Solution(found.centers, {}, {}, n_iter, converged, medoids, partition=found)
+    solution = Solution(found.centers, {}, {}, n_iter, converged, rows, partition=found)
     if problem.is_sample and problem.effort != "fast":
-        return _beyond_the_sample(problem, solution, medoids, found.labels)
+        return _beyond_the_sample(problem, solution, problem.positions(rows), found.labels)
     return solution
 
 
@@ -68,7 +67,7 @@ def _beyond_the_sample(
         if swapped.inertia < totals.inertia:
             medoids = np.append(medoids, found.positions)[chosen]
             return solution.replace(
-                centers=points[chosen], medoid_indices=medoids, partition=swapped
+                centers=points[chosen], medoid_positions=medoids, partition=swapped
             )
     return solution.replace(partition=totals)
 

@@ -50,7 +50,7 @@ def lloyd(
     stop = (max_iter, max_shift, moved_share)
     n_iter, converged = _native.lloyd_over_blocks(problem, start, passes, *stop)
     totals = passes.last.totals
-    return Solution(totals.centers, n_iter=n_iter, converged=converged, partition=totals)
+    return Solution(totals.centers.copy(), n_iter=n_iter, converged=converged, partition=totals)
 
 
 class _Pass(NamedTuple):

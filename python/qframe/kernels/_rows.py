@@ -65,12 +65,12 @@ def assign(
 
 def totals(
     problem: Problem | ArrayLike, centers: ArrayLike, *, squared: bool | None = None
-) -> Partition | Totals:
-    """`assign` over all blocks. Count on the result for all but its `labels`."""
-    problem = as_problem(problem)
-    if not problem.is_sample:
-        return assign(problem, centers, squared=squared)
-    return problem.reduce(partial(_block_totals, centers, squared), Totals.merge)
+) -> Totals:
+    """`assign` over all blocks, without the labels."""
+    found: Totals = as_problem(problem).reduce(
+        partial(_block_totals, centers, squared), Totals.merge
+    )
+    return found
 
 
 def _block_totals(centers: ArrayLike, squared: bool | None, block: Problem) -> Totals:

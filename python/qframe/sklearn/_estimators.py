@@ -13,7 +13,7 @@ from qframe._util import checks
 from qframe._util.threads import thread_count
 from qframe.sklearn._base import Estimator
 from qframe.sklearn._init import is_sklearn_init
-from qframe.sklearn._radians import to_degrees
+from qframe.sklearn._radians import init_in_degrees, to_degrees
 from qframe.typing import Rows
 
 _RANDOM_STARTS = 10
@@ -148,6 +148,8 @@ class KMedoids(Estimator):
     def _arguments(self) -> dict[str, Any]:
         checks.choice("method", self.method, _MEDOID_METHODS)
         init = self.init
+        if self.metric == HAVERSINE.name and is_sklearn_init(init):
+            init = init_in_degrees(init)
         return {
             "n_clusters": self.n_clusters,
             "init": _MEDOID_INITS.get(init, init) if isinstance(init, str) else init,

@@ -1,5 +1,8 @@
 """scikit-learn's haversine metric takes radians, where `qframe.run` takes degrees."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from qframe._data.metrics.haversine import COORDINATES
@@ -9,6 +12,16 @@ from qframe.typing import Rows
 _LIMITS = np.array([limit for _, limit in COORDINATES])
 # A pole in float32 lies this far past its limit.
 _ROUNDING = 1 + 1e-6
+
+
+def init_in_degrees(init: Callable[..., Any]) -> Callable[..., Any]:
+    """A callable `init` of scikit-learn's form, which takes and gives radians, for `qframe.run`."""
+
+    def converted(X: Rows, n_clusters: int, random_state: Any) -> Rows:
+        return to_degrees(np.asarray(init(np.radians(X), n_clusters, random_state=random_state)))
+
+    converted.__name__ = getattr(init, "__name__", type(init).__name__)
+    return converted
 
 
 def to_degrees(places: Rows, name: str = "X") -> Rows:

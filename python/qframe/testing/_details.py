@@ -20,7 +20,7 @@ def details_by_cluster(subject: Subject) -> None:
     X, suspects = groups(300).X, []
     # An array that is as long as k for two odd values of k has an entry for each cluster.
     for k in (5, 7):
-        result, returned = subject.run_and_keep(X, k)
+        result, _, returned = subject.run_and_keep(X, k)
         arrays = _unmarked(returned)
         suspects.append({name for name, values in arrays.items() if k in values.shape})
         for name, values in arrays.items():
@@ -37,7 +37,7 @@ def details_by_cluster(subject: Subject) -> None:
 @rule(lambda subject: subject.can.weights)
 def details_by_row(subject: Subject) -> None:
     X = groups(300, 4).X
-    plain, returned = subject.run_and_keep(X, 4, sample_weight=np.ones(len(X)))
+    plain, _, returned = subject.run_and_keep(X, 4, sample_weight=np.ones(len(X)))
     weights = np.append(np.zeros(_WEIGHTLESS), np.ones(len(X)))
     shifted = subject.run(np.vstack([X[-_WEIGHTLESS:], X]), 4, sample_weight=weights)
     after = shifted.details.get(subject.stage.name, {})
@@ -72,9 +72,15 @@ def saved_model(subject: Subject) -> None:
 def dask_blocks(subject: Subject) -> None:
     import dask.array as da
 
-    X, _, firsts = groups(45_000, 4)
-    blocks = da.from_array(X, ((0, 30_000, 1, 14_999), -1))
-    whole, split = (subject.run(rows, 4, X[firsts], effort="fast") for rows in (X, blocks))
+    X, _, firsts = groups(70_000, 4)
+    blocks = da.from_array(X, ((0, 50_000, 1, 19_999), -1))
+    whole, (split, problem, _) = (
+        subject.run(X, 4, X[firsts]),
+        subject.run_and_keep(blocks, 4, start=X[firsts]),
+    )
+    require(
+        problem.blocks and problem.blocks.n_passes, "it declares blocks, but never passes over them"
+    )
     require(
         same_partition(np.asarray(split.labels), whole.labels)
         and np.isclose(split.inertia, whole.inertia, rtol=0.01, atol=0),

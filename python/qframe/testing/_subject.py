@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qframe import ClusteringWarning, Metric, Result, Solution, run
+from qframe import ClusteringWarning, Metric, Problem, Result, Solution, run
 from qframe._plugins.registry import find_metric
 from qframe._plugins.stage import Capabilities, Stage
 from qframe.testing._samples import Array, Groups, paired_distances, same_partition
@@ -103,18 +103,18 @@ class Subject:
         self._verify(result, X, arguments.get("sample_weight"))
         return result
 
-    def run_and_keep(self, X: Array, k: int, **arguments: Any) -> tuple[Result, Solution]:
-        """The result of `run`, and what the plugin itself returned."""
+    def run_and_keep(self, X: Any, k: int, **arguments: Any) -> tuple[Result, Problem, Solution]:
+        """The result of `run`, and what the plugin itself received and returned."""
 
         @functools.wraps(self.stage.function)
         def keep(*given: Any, **options: Any) -> Any:
-            returned.append(self.stage.function(*given, **options))
-            return returned[-1]
+            calls.append((given[0], self.stage.function(*given, **options)))
+            return calls[-1][1]
 
-        returned: list[Any] = []
+        calls: list[tuple[Problem, Any]] = []
         vars(keep)["qframe_capabilities"], keep.__name__ = self.can, self.stage.name
-        result, last = replace(self, plugin=keep).run(X, k, **arguments), returned[-1]
-        return result, last if isinstance(last, Solution) else Solution(last)
+        result, (problem, last) = replace(self, plugin=keep).run(X, k, **arguments), calls[-1]
+        return result, problem, last if isinstance(last, Solution) else Solution(last)
 
     def finds(self, sample: Groups) -> bool:
         """Whether it gets easy data right. Only then must it get hard forms of the data right."""

@@ -17,7 +17,7 @@ from qframe._fit.source import MemorySource, Source
 from qframe._model.model import Model
 from qframe._model.preparation import Preparation
 from qframe._model.record import Training
-from qframe._plugins.problem import Problem, Reduce
+from qframe._plugins.problem import AllBlocks, Problem, Reduce
 from qframe._util.errors import InputError
 from qframe._util.progress import Progress
 from qframe._util.threads import thread_count
@@ -84,7 +84,8 @@ class DaskSource:
         weights = weights if self._is_whole else weights / weights.mean()
         weights = weights if self._takes_weights and (weights != 1).any() else None
         problem = preparation.training_problem(rows, weights, thread_count(self._request.n_threads))
-        return problem.replace(row_positions=self._positions, blocks=self.reducer(preparation))
+        blocks = AllBlocks(self.reducer(preparation), sum(self.lengths))
+        return problem.replace(row_positions=self._positions, blocks=blocks)
 
     def take(self, positions: Indices) -> Floats:
         if np.isin(positions, self._positions).all():

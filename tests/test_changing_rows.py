@@ -4,6 +4,7 @@ import ctypes
 import faulthandler
 import platform
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -27,8 +28,10 @@ def blobs(n_rows, n_columns):
 
 
 def run_and_overwrite(X, k, init, place, value, **settings):
+    """Writes `value` when the refiner starts if one is named, or else when `init` does."""
+
     def overwrite(stage, fraction):
-        if stage == init:
+        if stage == settings.get("refine", init):
             X[PLACES[place]] = value
 
     return qframe.run(X, k, init=init, progress=overwrite, **settings)
@@ -38,6 +41,9 @@ def run_and_overwrite(X, k, init, place, value, **settings):
     ("init", "k"),
     [
         ("auto", None),
+        ("auto", 3),
+        ("random", 3),
+        ("k-means++", 3),
         ("qho", None),
         ("qho", 3),
         ("data-mass", None),
@@ -50,15 +56,31 @@ def run_and_overwrite(X, k, init, place, value, **settings):
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1e200])
 def test_a_bad_value_written_during_a_run_is_an_error(init, k, place, value):
     for n_columns, metric in [(1, "euclidean"), (2, "cosine"), (40, "euclidean")]:
-        with pytest.raises(Exception, match="X was changed during the run"):
+        with pytest.raises(ValueError, match="X was changed during the run"):
             run_and_overwrite(blobs(300, n_columns), k, init, place, value, metric=metric)
 
 
-@pytest.mark.parametrize("init", ["qho", "data-mass", "s-kmeans", "pso-ga"])
+@pytest.mark.parametrize("init", ["auto", "qho", "data-mass", "s-kmeans", "pso-ga"])
 @pytest.mark.parametrize("place", ["one cell", "all"])
 def test_it_is_an_error_when_the_rows_are_sampled_too(init, place):
-    with pytest.raises(Exception, match="X was changed during the run"):
+    with pytest.raises(ValueError, match="X was changed during the run"):
         run_and_overwrite(blobs(20_000, 2), 3, init, place, np.nan)
+
+
+@pytest.mark.parametrize(
+    ("refine", "metric"),
+    [
+        *product(["kmeans", "breathing", "kmedoids"], ["euclidean", "cosine"]),
+        ("kmedoids", "manhattan"),
+    ],
+)
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("value", [np.nan, np.inf, -1e200])
+def test_a_bad_value_written_while_refining_is_an_error(refine, metric, place, value):
+    for n_columns, k in [(2, 3), (40, 20)]:
+        X = blobs(300, n_columns)
+        with pytest.raises(ValueError, match="X was changed during the run"):
+            run_and_overwrite(X, k, "random", place, value, refine=refine, metric=metric)
 
 
 @pytest.fixture

@@ -1,8 +1,12 @@
-"""Each limit on size in docs/running.md is refused before memory or time is spent on it."""
+"""Input past a limit in docs/running.md is refused at once, and a lack of memory is an error."""
 
+import contextlib
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from scipy import sparse
 
@@ -34,3 +38,59 @@ X = np.random.default_rng(0).normal(size=(50, 2))
 def test_input_past_a_limit_is_refused(rows, arguments, message):
     with capped_memory(), pytest.raises(ValueError, match=message):
         qframe.run(rows, **arguments)
+
+
+def test_centres_far_past_the_memory_are_refused_without_a_cap():
+    if Path("/proc/sys/vm/overcommit_memory").read_text().strip() == "1":
+        pytest.skip("this system grants any request")
+    with pytest.raises(ValueError, match=r"2147483647 columns need about \d+\.\d GiB"):
+        qframe.run(sparse.eye(2000, 2**31 - 1, format="csr"), 1000)
+
+
+def large_rows(kind):
+    rng = np.random.default_rng(0)
+    if kind == "sparse":
+        return sparse.random_array((200, 2**19), density=2e-5, format="csr", rng=rng)
+    shape = {"wide": (12, 2**17), "tall": (2**21, 2)}[kind]
+    return rng.normal(size=shape) + 10 * (np.arange(shape[0]) % 3)[:, None]
+
+
+def run_under_rising_caps(kind, n_threads, step=12 << 20):
+    """Gives each call `step` more bytes until it succeeds, as it must, with the usual result."""
+    rows, process = large_rows(kind), psutil.Process()
+    weights = np.linspace(1, 2, rows.shape[0])
+    unlimited = process.rlimit(psutil.RLIMIT_AS)
+
+    def fit(k=None, **settings):
+        return qframe.run(rows, k, n_threads=n_threads, **settings)
+
+    fitted = fit(3, init="random")
+    calls = [
+        lambda: fit().labels,
+        lambda: fit(3).labels,
+        lambda: fit(3, init="k-means++").labels,
+        lambda: fit(3, init="random", sample_weight=weights).labels,
+        lambda: fit(3, metric="cosine").labels,
+        lambda: fit(init=fitted.centers).labels,
+        lambda: fitted.predict(rows),
+        lambda: fitted.transform(rows),
+        lambda: str(fitted.summary()),
+    ]
+    for call in calls:
+        for spare in range(step, 100 * step, step):
+            process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + spare, unlimited[1]))
+            found = None
+            with contextlib.suppress(MemoryError, ValueError):
+                found = call()
+            process.rlimit(psutil.RLIMIT_AS, unlimited)
+            if found is not None:
+                break
+        assert np.array_equal(found, call())
+
+
+@pytest.mark.parametrize("kind", ["sparse", "wide", "tall"])
+@pytest.mark.parametrize("n_threads", [1, 2])
+def test_a_lack_of_memory_is_an_error_and_the_next_call_works(kind, n_threads):
+    # In a process of its own, since the fault would end it.
+    code = f"import {__name__} as tests; tests.run_under_rising_caps({kind!r}, {n_threads})"
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[1], check=True)

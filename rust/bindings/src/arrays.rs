@@ -3,19 +3,17 @@
 use numpy::ndarray::Dimension;
 use numpy::prelude::*;
 use numpy::{
-    Element, PyArray1, PyArray2, PyArrayDyn, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2,
+    Element, PyArray1, PyArrayDyn, PyReadonlyArray, PyReadonlyArray1, PyReadonlyArray2,
     PyReadonlyArrayDyn, PyUntypedArray,
 };
 use pyo3::intern;
 use pyo3::prelude::*;
 use qframe_core::data::checks::MAX_VALUE;
 use qframe_core::metric::precomputed;
+use qframe_core::runtime::memory;
 use qframe_core::{Data, Matrix, Values};
 
-use crate::errors::input_error;
-
-pub type Vector<'py, T> = Bound<'py, PyArray1<T>>;
-pub type Table<'py> = Bound<'py, PyArray2<f64>>;
+use crate::errors::{guarded, input_error};
 
 /// Borrowed values in either float width.
 enum Floats<'py> {
@@ -95,7 +93,7 @@ pub fn to_matrix(array: &PyReadonlyArray2<f64>, dims: usize) -> PyResult<Matrix>
             value = format!("{:e}", values[at]),
         ));
     }
-    Ok(Matrix::new(values.to_vec(), dims))
+    guarded(|| Matrix::new(memory::copy(values), dims))
 }
 
 /// Copies the centres of a precomputed matrix that has `columns` columns.
@@ -116,25 +114,37 @@ fn require_centers(count: usize) -> PyResult<()> {
     if count == 0 { Err(input_error!("there are no centres")) } else { Ok(()) }
 }
 
-/// Copies one label below `k` for each of `rows` rows.
-pub fn to_labels(array: &PyReadonlyArray1<i32>, rows: usize, k: usize) -> PyResult<Vec<u32>> {
-    let labels: Vec<u32> = row_major(array)?.iter().map(|&label| label as u32).collect();
-    if labels.len() != rows || labels.iter().copied().fold(0, u32::max) as usize >= k {
-        let last = k.saturating_sub(1);
-        return Err(input_error!("expected {n} labels from 0 to {last}", n = rows, last = last));
-    }
-    Ok(labels)
+pub fn to_indices(array: &PyReadonlyArray1<i64>) -> PyResult<Vec<usize>> {
+    let indices = row_major(array)?;
+    guarded(|| memory::collect(indices.iter().map(|&index| index as usize)))
 }
 
-pub fn from_matrix(py: Python<'_>, matrix: Matrix) -> PyResult<Table<'_>> {
-    let shape = [matrix.len(), matrix.dims()];
-    PyArray1::from_vec(py, matrix.into_values()).reshape(shape)
+/// Declares a result that Python receives as a NumPy array, without a copy.
+macro_rules! array_result {
+    ($name:ident($inner:ty), |$py:ident, $value:ident| $array:expr) => {
+        pub struct $name(pub $inner);
+
+        impl<'py> IntoPyObject<'py> for $name {
+            type Target = PyAny;
+            type Output = Bound<'py, PyAny>;
+            type Error = PyErr;
+
+            fn into_pyobject(self, $py: Python<'py>) -> PyResult<Self::Output> {
+                let $value = self.0;
+                Ok($array.into_any())
+            }
+        }
+    };
 }
 
-pub fn from_labels(py: Python<'_>, labels: Vec<u32>) -> Vector<'_, i32> {
+array_result!(Vector(Vec<f64>), |py, values| PyArray1::from_vec(py, values));
+array_result!(Labels(Vec<u32>), |py, labels| {
     PyArray1::from_vec(py, labels.into_iter().map(|label| label as i32).collect())
-}
-
-pub fn from_indices(py: Python<'_>, indices: Vec<usize>) -> Vector<'_, i64> {
+});
+array_result!(Indices(Vec<usize>), |py, indices| {
     PyArray1::from_vec(py, indices.into_iter().map(|index| index as i64).collect())
-}
+});
+array_result!(Table(Matrix), |py, matrix| {
+    let shape = [matrix.len(), matrix.dims()];
+    PyArray1::from_vec(py, matrix.into_values()).reshape(shape)?
+});

@@ -6,11 +6,12 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 use qframe_core::data::checks;
-use qframe_core::{Context, Data, Result};
+use qframe_core::runtime::memory;
+use qframe_core::{Context, Data, Error, Result};
 
 use crate::arrays::{Rows, Vector};
 use crate::detach::detached;
-use crate::errors::input_error;
+use crate::errors::{guarded, input_error};
 
 #[pyclass(frozen, module = "qframe._native")]
 pub struct Dataset {
@@ -33,7 +34,7 @@ pub fn inspect(ctx: &Context, data: &Data, spherical: bool) -> Result<Option<Vec
 
 /// Whether an array's memory is a mapped file.
 #[pyfunction]
-fn is_mapped(array: &Bound<PyAny>) -> PyResult<bool> {
+pub fn is_mapped(array: &Bound<PyAny>) -> PyResult<bool> {
     let mut owner = array.clone();
     while owner.is_instance_of::<PyUntypedArray>() {
         owner = owner.getattr(intern!(array.py(), "base"))?;
@@ -67,14 +68,21 @@ impl Dataset {
 
     /// One over the length of each row, if the rows are read at unit length.
     #[getter]
-    fn inverse_norms<'py>(&self, py: Python<'py>) -> Option<Vector<'py, f64>> {
-        self.inverse_norms.as_ref().map(|norms| PyArray1::from_slice(py, norms))
+    fn inverse_norms(&self) -> PyResult<Option<Vector>> {
+        guarded(|| self.inverse_norms.as_deref().map(memory::copy).map(Vector))
     }
 }
 
 impl Dataset {
     pub fn is_spherical(&self) -> bool {
         self.inverse_norms.is_some()
+    }
+
+    /// Fails if the caller has written a value out of range into the rows since they were checked.
+    pub fn check_unchanged(&self, py: Python) -> PyResult<()> {
+        let rows = Rows::borrow(self.values.bind(py))?;
+        let data = rows.data()?;
+        detached(py, 1, None, |ctx| checks::check_values(ctx, &data).or(Err(Error::RowsChanged)))
     }
 
     pub fn with_data<R>(
@@ -89,9 +97,4 @@ impl Dataset {
         let data = rows.data()?.with_weights(weights).with_on_disk(self.on_disk);
         body(&self.inverse_norms.as_ref().map_or(data, |norms| data.with_unit_rows(norms)))
     }
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<Dataset>()?;
-    module.add_function(wrap_pyfunction!(is_mapped, module)?)
 }

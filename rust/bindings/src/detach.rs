@@ -1,12 +1,10 @@
 //! Runs core code without the GIL, and lets it call back: for Ctrl-C, progress and plugin metrics.
 
-use std::any::Any;
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
-use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
+use qframe_core::runtime::memory;
 use qframe_core::{Context, Error, Result};
 
 use crate::errors::to_python;
@@ -29,13 +27,8 @@ pub fn detached<R: Send>(
         });
         outcome.is_none_or(|outcome| outcome.is_ok())
     };
-    let outcome = py
-        .detach(|| catch_unwind(AssertUnwindSafe(|| work(&Context::new(threads, Some(&watcher))))));
-    match (RAISED.take(), outcome) {
-        (Some(error), _) => Err(error),
-        (None, Ok(result)) => result.map_err(to_python),
-        (None, Err(panic)) => Err(internal_error(&*panic)),
-    }
+    let outcome = py.detach(|| memory::catch(|| work(&Context::new(threads, Some(&watcher))))?);
+    RAISED.take().map_or_else(|| outcome.map_err(to_python), Err)
 }
 
 /// Calls Python from within [`detached`], which will raise any exception. After one, no further
@@ -48,13 +41,6 @@ pub fn call_back(call: impl FnOnce(Python) -> PyResult<()>) -> Option<Result<()>
         RAISED.set(Some(error));
         Error::Cancelled
     }))
-}
-
-/// PyO3's own `PanicException` is no `Exception`, so it would pass a caller's handlers.
-fn internal_error(panic: &(dyn Any + Send)) -> PyErr {
-    let formatted = panic.downcast_ref::<String>().map(String::as_str);
-    let cause = formatted.or(panic.downcast_ref().copied()).unwrap_or("no message");
-    PyRuntimeError::new_err(format!("internal error in qframe ({cause}); please report it"))
 }
 
 /// How many cores this process may use, as of the first call.

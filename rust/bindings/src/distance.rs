@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use qframe_core::{Data, Error, Matrix, Metric, Result, metric};
 
-use crate::arrays::{from_matrix, row_major};
+use crate::arrays::{Table, row_major};
 use crate::detach::call_back;
 use crate::errors::to_python;
 
@@ -47,9 +47,9 @@ impl Metric for Plugin {
     }
 
     fn distances(&self, data: &Data, rows: &[usize], to: &Matrix, out: &mut [f64]) -> Result<()> {
-        let (shape, rows) = ([rows.len(), to.len()], data.gather(rows.iter().copied()));
+        let shape = [rows.len(), to.len()];
+        let arguments = (Table(data.gather(rows.iter().copied())), Table(to.clone()));
         let outcome = call_back(|py| {
-            let arguments = (from_matrix(py, rows)?, from_matrix(py, to.clone())?);
             let found: PyReadonlyArray2<f64> =
                 self.function.bind(py).call1(arguments)?.extract()?;
             if found.shape() != shape {

@@ -4,6 +4,7 @@ use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use qframe_core::Error;
+use qframe_core::runtime::memory;
 
 /// An `InputError` from a template and its fields. The template must be a literal, because other
 /// text may hold braces.
@@ -30,6 +31,11 @@ pub fn from_template(template: &str, fill: impl FnOnce(&Bound<PyDict>) -> PyResu
 
 pub fn needs_dense() -> PyErr {
     input_error!("this needs dense input, but {X} is sparse")
+}
+
+/// Runs code that allocates while the GIL is held, so that a refusal raises `MemoryError`.
+pub fn guarded<R>(work: impl FnOnce() -> R) -> PyResult<R> {
+    memory::catch(work).map_err(to_python)
 }
 
 pub fn to_python(error: Error) -> PyErr {
@@ -65,6 +71,16 @@ pub fn to_python(error: Error) -> PyErr {
             what = what,
             gibibytes = format!("{gibibytes:.3e}"),
         ),
+        Error::TooWide { columns, gibibytes } => input_error!(
+            "dense centres in {count} columns need about {gibibytes} GiB of memory, which is not \
+             available; drop the unused columns of {X}, or hash into fewer",
+            count = columns,
+            gibibytes = format!("{gibibytes:.1}"),
+        ),
         Error::Invalid(text) => input_error!("{text}", text = text),
+        // PyO3's own `PanicException` is no `Exception`, so it would pass a caller's handlers.
+        Error::Internal(cause) => {
+            PyRuntimeError::new_err(format!("internal error in qframe ({cause}); please report it"))
+        }
     }
 }

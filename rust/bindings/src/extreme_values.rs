@@ -1,10 +1,10 @@
 //! The steps of measuring columns without their extreme values.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use qframe_core::data::extreme_values::{self, Bin};
 use qframe_core::math::Moments;
 
+use crate::errors::input_error;
 use crate::job::Job;
 
 /// A [`Bin`] as plain values, which can travel between processes.
@@ -26,29 +26,22 @@ fn unpack(bins: Vec<Fields>) -> Vec<Bin> {
 }
 
 #[pyfunction]
-fn log_bins(problem: Job, pivots: Vec<(usize, f64)>) -> PyResult<Vec<Fields>> {
-    let dims = problem.dataset.get().shape.1;
+pub fn log_bins(problem: Job, pivots: Vec<(usize, f64)>) -> PyResult<Vec<Fields>> {
+    let dims = problem.shape().1;
     if pivots.iter().any(|&(column, _)| column >= dims) {
-        return Err(PyValueError::new_err(format!("columns must be below {dims}")));
+        return Err(input_error!("columns must be below {count}", count = dims));
     }
     Ok(pack(problem.run(|ctx, data| extreme_values::log_bins(ctx, data, &pivots))?))
 }
 
 #[pyfunction]
-fn merge_bins(bins: Vec<Fields>) -> Vec<Fields> {
+pub fn merge_bins(bins: Vec<Fields>) -> Vec<Fields> {
     pack(extreme_values::merge_bins(unpack(bins)))
 }
 
 /// Each column that has extreme values, with the mean and variance of its other values.
 #[pyfunction]
-fn inlier_moments(bins: Vec<Fields>) -> Vec<(usize, f64, f64)> {
+pub fn inlier_moments(bins: Vec<Fields>) -> Vec<(usize, f64, f64)> {
     let inliers = extreme_values::inliers(&unpack(bins));
     inliers.iter().map(|bin| (bin.column, bin.moments.mean, bin.moments.variance())).collect()
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("EXTREME_GAP", extreme_values::EXTREME_GAP)?;
-    module.add_function(wrap_pyfunction!(log_bins, module)?)?;
-    module.add_function(wrap_pyfunction!(merge_bins, module)?)?;
-    module.add_function(wrap_pyfunction!(inlier_moments, module)?)
 }

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray2};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use qframe_core::math::{normalize, squared_norm};
 use qframe_core::metric::precomputed;
+use qframe_core::runtime::memory;
 use qframe_core::{Context, Data, Effort, Matrix, Metric, Result};
 
-use crate::arrays::{to_index_centers, to_matrix};
+use crate::arrays::{row_major, to_index_centers, to_matrix};
 use crate::dataset::Dataset;
 use crate::detach::detached;
 use crate::distance::{to_metric, usable_threads};
-use crate::errors::{input_error, needs_dense, to_python};
+use crate::errors::{guarded, input_error, needs_dense, to_python};
 
 /// Attributes are read only when they are needed, because each read shows in a small job.
 pub struct Job<'py> {
@@ -37,6 +38,25 @@ impl<'py> Job<'py> {
         self.dataset.py()
     }
 
+    pub fn shape(&self) -> (usize, usize) {
+        self.dataset.get().shape
+    }
+
+    /// Copies one label below `k` for each row.
+    pub fn labels(&self, array: &PyReadonlyArray1<i32>, k: usize) -> PyResult<Vec<u32>> {
+        let (given, rows) = (row_major(array)?, self.shape().0);
+        let labels = guarded(|| memory::collect(given.iter().map(|&label| label as u32)))?;
+        if labels.len() != rows || labels.iter().copied().fold(0, u32::max) as usize >= k {
+            let last = k.saturating_sub(1);
+            return Err(input_error!(
+                "expected {n} labels from 0 to {last}",
+                n = rows,
+                last = last
+            ));
+        }
+        Ok(labels)
+    }
+
     /// Work under this metric must go through [`Self::run_under`].
     pub fn metric(&self) -> PyResult<Arc<dyn Metric>> {
         to_metric(&self.problem.getattr(intern!(self.py(), "distance"))?)
@@ -49,6 +69,14 @@ impl<'py> Job<'py> {
 
     /// Copies centres that fit this job's data, at unit length if its rows are.
     pub fn centers(&self, centers: &PyReadonlyArray2<f64>) -> PyResult<Matrix> {
+        self.copy_centers(centers).or_else(|fault| {
+            // Centres are made from rows, so the fault may have started there.
+            self.dataset.get().check_unchanged(self.py())?;
+            Err(fault)
+        })
+    }
+
+    fn copy_centers(&self, centers: &PyReadonlyArray2<f64>) -> PyResult<Matrix> {
         let dataset = self.dataset.get();
         let mut centers = to_matrix(centers, dataset.shape.1)?;
         if dataset.is_spherical() {
@@ -75,7 +103,7 @@ impl<'py> Job<'py> {
             return self.centers(&centers.extract()?);
         }
         if let Ok(indices) = centers.cast::<PyArray1<i64>>() {
-            return to_index_centers(&indices.try_readonly()?, self.dataset.get().shape.1);
+            return to_index_centers(&indices.try_readonly()?, self.shape().1);
         }
         let copies = self.centers(&centers.extract()?)?;
         self.run(|ctx, data| precomputed::find_centers(ctx, Some(data), &copies))

@@ -9,28 +9,27 @@ use qframe_core::kmeans::lloyd::blocks::{self, Passes, Totals};
 use qframe_core::kmeans::lloyd::{self as iteration, Stop, WorstRows};
 use qframe_core::kmeans::plus_plus::{default_trials, plus_plus};
 use qframe_core::kmeans::search;
+use qframe_core::runtime::memory;
 use qframe_core::{Context, Error, Matrix, Result};
 
-use crate::arrays::{Table, Vector, from_indices, from_matrix, row_major, to_labels};
-use crate::errors::to_python;
+use crate::arrays::{Indices, Table, row_major};
+use crate::errors::{guarded, to_python};
 use crate::job::Job;
 use crate::partition::Partition;
 
 #[pyfunction]
-fn kmeans_plusplus(
-    problem: Job<'_>,
+pub fn kmeans_plusplus(
+    problem: Job,
     k: usize,
     trials: Option<usize>,
     seed: u64,
-) -> PyResult<Vector<'_, i64>> {
+) -> PyResult<Indices> {
     let trials = trials.unwrap_or_else(|| default_trials(k));
-    let rows =
-        problem.run_sparse_too(|ctx, data| plus_plus(ctx, data, k, trials, &mut rng(seed)))?;
-    Ok(from_indices(problem.py(), rows))
+    problem.run_sparse_too(|ctx, data| plus_plus(ctx, data, k, trials, &mut rng(seed))).map(Indices)
 }
 
 #[pyfunction]
-fn lloyd(
+pub fn lloyd(
     problem: Job,
     centers: PyReadonlyArray2<f64>,
     max_iter: usize,
@@ -44,7 +43,7 @@ fn lloyd(
 
 /// Returns the number of iterations, and whether they converged. `passes` keeps the result.
 #[pyfunction]
-fn lloyd_over_blocks(
+pub fn lloyd_over_blocks(
     problem: Job,
     centers: PyReadonlyArray2<f64>,
     passes: Bound<PyAny>,
@@ -56,7 +55,7 @@ fn lloyd_over_blocks(
     let passes = PythonPasses { passes, dims: start.dims(), error: OnceCell::new() };
     // The work is in the passes, so the GIL is kept.
     let outcome = problem.dataset.get().with_data(problem.py(), |sample| {
-        Ok(blocks::lloyd_over_blocks(&Context::new(1, None), sample, &passes, start, stop))
+        guarded(|| blocks::lloyd_over_blocks(&Context::new(1, None), sample, &passes, start, stop))
     })?;
     outcome.map_err(|error| passes.error.into_inner().unwrap_or_else(|| to_python(error)))
 }
@@ -77,14 +76,14 @@ impl PythonPasses<'_> {
     }
 
     fn matrix(&self, points: &PyReadonlyArray2<f64>) -> PyResult<Matrix> {
-        Ok(Matrix::new(row_major(points)?.to_vec(), self.dims))
+        Ok(Matrix::new(memory::copy(row_major(points)?), self.dims))
     }
 }
 
 impl Passes for PythonPasses<'_> {
     fn totals(&self, centers: &Matrix) -> Result<Option<Totals>> {
         self.call(|| {
-            let centers = from_matrix(self.passes.py(), centers.clone())?;
+            let centers = Table(centers.clone());
             let found: Option<_> = self.passes.call_method1("totals", (centers,))?.extract()?;
             let Some((weights, errors, means, moved)) = found else { return Ok(None) };
             Ok(Some(Totals { weights, errors, means: self.matrix(&means)?, moved }))
@@ -105,36 +104,26 @@ impl Passes for PythonPasses<'_> {
 }
 
 #[pyfunction]
-fn means<'py>(
-    problem: Job<'py>,
+pub fn means(
+    problem: Job,
     labels: PyReadonlyArray1<i32>,
     centers: PyReadonlyArray2<f64>,
-) -> PyResult<Table<'py>> {
+) -> PyResult<Table> {
     let mut centers = problem.centers(&centers)?;
-    let labels = to_labels(&labels, problem.dataset.get().shape.0, centers.len())?;
+    let labels = problem.labels(&labels, centers.len())?;
     problem
         .run_sparse_too(|ctx, data| iteration::move_to_means(ctx, data, &labels, &mut centers))?;
-    from_matrix(problem.py(), centers)
+    Ok(Table(centers))
 }
 
 #[pyfunction]
-fn search_centers<'py>(
-    problem: Job<'py>,
+pub fn search_centers(
+    problem: Job,
     k: usize,
     start: Option<PyReadonlyArray2<f64>>,
     seed: u64,
-) -> PyResult<Table<'py>> {
+) -> PyResult<Table> {
     let (start, effort) =
         (start.map(|start| problem.centers(&start)).transpose()?, problem.effort()?);
-    let centers =
-        problem.run(|ctx, data| search::search(ctx, data, k, start, effort, &mut rng(seed)))?;
-    from_matrix(problem.py(), centers)
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(kmeans_plusplus, module)?)?;
-    module.add_function(wrap_pyfunction!(lloyd, module)?)?;
-    module.add_function(wrap_pyfunction!(lloyd_over_blocks, module)?)?;
-    module.add_function(wrap_pyfunction!(means, module)?)?;
-    module.add_function(wrap_pyfunction!(search_centers, module)?)
+    problem.run(|ctx, data| search::search(ctx, data, k, start, effort, &mut rng(seed))).map(Table)
 }

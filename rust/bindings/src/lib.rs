@@ -18,22 +18,35 @@ mod quality;
 mod rows;
 mod structure;
 
-use pyo3::prelude::*;
+#[pyo3::pymodule]
+mod _native {
+    use pyo3::prelude::*;
 
-#[pymodule]
-fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add("SIMD", qframe_core::runtime::simd::level_name())?;
-    module.add_function(wrap_pyfunction!(detach::available_cores, module)?)?;
-    dataset::register(module)?;
-    density::register(module)?;
-    kmeans::register(module)?;
-    kmedoids::register(module)?;
-    metrics::register(module)?;
-    model::register(module)?;
-    partition::register(module)?;
-    pso_ga::register(module)?;
-    quality::register(module)?;
-    rows::register(module)?;
-    extreme_values::register(module)?;
-    structure::register(module)
+    #[pymodule_export]
+    use crate::{
+        dataset::{Dataset, is_mapped},
+        density::{data_mass, s_kmeans},
+        detach::available_cores,
+        extreme_values::{inlier_moments, log_bins, merge_bins},
+        kmeans::{kmeans_plusplus, lloyd, lloyd_over_blocks, means, search_centers},
+        kmedoids::{kmedoids, nearest_rows},
+        metrics::{extremes, landmarks, triangulate, unit_vectors},
+        model::Centers,
+        partition::{Partition, assign, center_indices, measure, reorder, worst_rows},
+        pso_ga::pso_ga,
+        quality::{draw_members, silhouette, spreads},
+        rows::{
+            central_rows, checked_centers, coreset, coreset_rows, distinct_rows, draw_rows,
+            merge_moments, moments, principal_coordinates, rescale, systematic_sample, take_rows,
+        },
+        structure::{find_clusters, qho_centers},
+    };
+
+    #[pymodule_export]
+    const EXTREME_GAP: f64 = qframe_core::data::extreme_values::EXTREME_GAP;
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("SIMD", qframe_core::runtime::simd::level_name())
+    }
 }

@@ -9,20 +9,20 @@ use qframe_core::metric::{self, ValuesMut, precomputed};
 use qframe_core::nearest::{QuantizedCenters, nearest_unchecked};
 use qframe_core::{Context, Data, Matrix, Metric, Result};
 
-use crate::arrays::{Rows, Vector, from_labels, to_index_centers, to_matrix};
+use crate::arrays::{Labels, Rows, to_index_centers, to_matrix};
 use crate::dataset::inspect;
 use crate::detach::detached;
 use crate::distance::{to_metric, usable_threads};
 use crate::errors::{input_error, needs_dense};
 
 #[pyclass(frozen, module = "qframe._native")]
-struct Centers {
+pub struct Centers {
     centers: Matrix,
     metric: Arc<dyn Metric>,
     /// The columns that rows must have; at least that many, if the centres were given as indices.
     columns: usize,
     allows_more_columns: bool,
-    codebook: OnceLock<QuantizedCenters>,
+    quantized: OnceLock<QuantizedCenters>,
 }
 
 #[pymethods]
@@ -45,31 +45,27 @@ impl Centers {
             (centers, array.shape()[1])
         };
         let allows_more_columns = indices.is_some();
-        Ok(Self { centers, metric, columns, allows_more_columns, codebook: OnceLock::new() })
+        Ok(Self { centers, metric, columns, allows_more_columns, quantized: OnceLock::new() })
     }
 
-    fn nearest<'py>(
-        &self,
-        values: &Bound<'py, PyAny>,
-        n_threads: usize,
-    ) -> PyResult<Vector<'py, i32>> {
+    fn nearest(&self, values: &Bound<PyAny>, n_threads: usize) -> PyResult<Labels> {
         let (metric, centers) = (&*self.metric, &self.centers);
         let labels = self.with_data(values, n_threads, |ctx, data| {
             let by_squares = metric.of_square().is_some();
-            let by_codes = by_squares && QuantizedCenters::suits(data, centers);
-            if by_squares && !by_codes && !metric.needs_unit_rows() {
+            let by_quantized = by_squares && QuantizedCenters::suits(data, centers);
+            if by_squares && !by_quantized && !metric.needs_unit_rows() {
                 return nearest_unchecked(ctx, data, centers);
             }
             self.with_checked(ctx, data, |data| {
-                if !by_codes {
+                if !by_quantized {
                     return Ok(metric::nearest(metric, ctx, data, centers)?.0);
                 }
-                let codebook =
-                    self.codebook.get_or_init(|| QuantizedCenters::new(ctx.level(), centers));
-                Ok(codebook.nearest(ctx.level(), data, centers))
+                let quantized =
+                    self.quantized.get_or_init(|| QuantizedCenters::new(ctx.level(), centers));
+                Ok(quantized.nearest(ctx.level(), data, centers))
             })
         })?;
-        Ok(from_labels(values.py(), labels))
+        Ok(Labels(labels))
     }
 
     /// NumPy allocates `output`, so that a size past the memory raises instead of aborting.
@@ -128,8 +124,4 @@ impl Centers {
         let norms = inspect(ctx, data, self.metric.needs_unit_rows())?;
         work(&norms.as_ref().map_or(*data, |norms| data.with_unit_rows(norms)))
     }
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<Centers>()
 }

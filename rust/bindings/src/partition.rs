@@ -4,15 +4,16 @@ use std::borrow::Cow;
 use std::num::NonZero;
 
 use numpy::prelude::*;
-use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use qframe_core::Matrix;
 use qframe_core::metric::precomputed::{self, Precomputed};
 use qframe_core::partition::Objective;
+use qframe_core::runtime::memory;
 
-use crate::arrays::{Table, Vector, from_indices, from_matrix, row_major, to_labels};
+use crate::arrays::{Indices, Labels, Table, Vector, row_major, to_indices};
 use crate::dataset::Dataset;
-use crate::errors::{input_error, to_python};
+use crate::errors::{guarded, input_error, to_python};
 use crate::job::Job;
 
 #[pyclass(frozen, module = "qframe._native")]
@@ -41,7 +42,7 @@ impl Partition {
             (None, Some(metric)) if metric.centers_are_indices() => {
                 self.dataset.get().with_data(py, |data| {
                     metric.check_shape(data).map_err(to_python)?;
-                    Ok(Cow::Owned(data.gather(precomputed::indices(centers))))
+                    guarded(|| Cow::Owned(data.gather(precomputed::indices(centers))))
                 })
             }
             (copies, _) => Ok(Cow::Borrowed(copies.as_ref().unwrap_or(centers))),
@@ -52,23 +53,24 @@ impl Partition {
 #[pymethods]
 impl Partition {
     #[getter]
-    fn centers<'py>(&self, py: Python<'py>) -> PyResult<Table<'py>> {
-        from_matrix(py, self.center_rows(py)?.into_owned())
+    fn centers(&self, py: Python) -> PyResult<Table> {
+        let rows = self.center_rows(py)?;
+        guarded(|| Table(rows.into_owned()))
     }
 
     #[getter]
-    fn labels<'py>(&self, py: Python<'py>) -> Vector<'py, i32> {
-        PyArray1::from_iter(py, self.inner.labels.iter().map(|&label| label as i32))
+    fn labels(&self) -> PyResult<Labels> {
+        guarded(|| Labels(memory::copy(&self.inner.labels)))
     }
 
     #[getter]
-    fn sizes<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        PyArray1::from_slice(py, &self.inner.sizes)
+    fn sizes(&self) -> Vector {
+        Vector(self.inner.sizes.clone())
     }
 
     #[getter]
-    fn errors<'py>(&self, py: Python<'py>) -> Vector<'py, f64> {
-        PyArray1::from_slice(py, &self.inner.errors)
+    fn errors(&self) -> Vector {
+        Vector(self.inner.errors.clone())
     }
 
     #[getter]
@@ -111,7 +113,7 @@ fn objective(job: &Job, squared: bool) -> PyResult<Objective> {
 }
 
 #[pyfunction]
-fn assign(problem: Job, centers: &Bound<PyAny>, squared: bool) -> PyResult<Partition> {
+pub fn assign(problem: Job, centers: &Bound<PyAny>, squared: bool) -> PyResult<Partition> {
     let objective = objective(&problem, squared)?;
     let (metric, given) = (objective.metric(), centers);
     let centers = problem.centers_under(metric, given)?;
@@ -125,66 +127,50 @@ fn assign(problem: Job, centers: &Bound<PyAny>, squared: bool) -> PyResult<Parti
 
 /// The weight and the error of each cluster under labels that need not name the nearest centres.
 #[pyfunction]
-fn measure<'py>(
-    problem: Job<'py>,
+pub fn measure(
+    problem: Job,
     centers: &Bound<PyAny>,
     labels: PyReadonlyArray1<i32>,
     squared: bool,
-) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>)> {
+) -> PyResult<(Vector, Vector)> {
     let objective = objective(&problem, squared)?;
     let centers = problem.centers_under(objective.metric(), centers)?;
-    let labels = to_labels(&labels, problem.dataset.get().shape.0, centers.len())?;
+    let labels = problem.labels(&labels, centers.len())?;
     let totals = problem.run_under(objective.metric(), |ctx, data| {
         qframe_core::Partition::measure(ctx, data, centers, labels, objective.clone())
     })?;
-    Ok((
-        PyArray1::from_vec(problem.py(), totals.sizes),
-        PyArray1::from_vec(problem.py(), totals.errors),
-    ))
+    Ok((Vector(totals.sizes), Vector(totals.errors)))
 }
 
 /// Up to `count` different rows that cost most where they are, costliest first.
 #[pyfunction]
-fn worst_rows<'py>(
-    problem: Job<'py>,
-    partition: &Partition,
-    count: NonZero<usize>,
-) -> PyResult<Vector<'py, i64>> {
+pub fn worst_rows(problem: Job, partition: &Partition, count: NonZero<usize>) -> PyResult<Indices> {
     let qframe_core::Partition { centers, labels, objective, .. } = partition.of(&problem)?;
     let rows = problem.run_under(objective.metric(), |ctx, data| {
         let count = count.get().min(data.len());
         qframe_core::partition::worst_rows(ctx, data, (centers, labels, objective.clone()), count)
     })?;
-    Ok(from_indices(problem.py(), rows))
+    Ok(Indices(rows))
 }
 
 /// The partition whose cluster `i` is cluster `order[i]` of the given one.
 #[pyfunction]
-fn reorder(
+pub fn reorder(
     problem: Job,
     partition: &Partition,
     order: PyReadonlyArray1<i64>,
 ) -> PyResult<Partition> {
-    let order: Vec<usize> = row_major(&order)?.iter().map(|&old| old as usize).collect();
+    let order = to_indices(&order)?;
     let old = partition.of(&problem)?;
     let metric = old.objective.metric();
     let inner = problem.run_under(metric, |ctx, data| old.reorder(ctx, data, &order))?;
-    let copies = partition.copies.as_ref().map(|copies| copies.select(order));
+    let copies = guarded(|| partition.copies.as_ref().map(|copies| copies.select(order)))?;
     Ok(Partition { copies, ..Partition::new(&problem, inner) })
 }
 
 /// The column of a precomputed matrix that each centre stands for.
 #[pyfunction]
-fn center_indices<'py>(problem: Job<'py>, centers: &Bound<PyAny>) -> PyResult<Vector<'py, i64>> {
+pub fn center_indices(problem: Job, centers: &Bound<PyAny>) -> PyResult<Indices> {
     let centers = problem.centers_under(Some(&Precomputed), centers)?;
-    Ok(from_indices(problem.py(), precomputed::indices(&centers).collect()))
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<Partition>()?;
-    module.add_function(wrap_pyfunction!(assign, module)?)?;
-    module.add_function(wrap_pyfunction!(measure, module)?)?;
-    module.add_function(wrap_pyfunction!(worst_rows, module)?)?;
-    module.add_function(wrap_pyfunction!(reorder, module)?)?;
-    module.add_function(wrap_pyfunction!(center_indices, module)?)
+    Ok(Indices(precomputed::indices(&centers).collect()))
 }

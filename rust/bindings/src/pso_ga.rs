@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use qframe_core::data::sampling::rng;
 use qframe_core::init::pso_ga as swarm;
 
-use crate::arrays::{Table, from_matrix};
+use crate::arrays::Table;
 use crate::job::Job;
 
 /// The best and the mean SSE, and the number of active rows.
@@ -12,13 +12,13 @@ type Round = (f64, f64, usize);
 
 /// The centres, the rounds, and the number of distances measured.
 #[pyfunction]
-fn pso_ga<'py>(
-    problem: Job<'py>,
+pub fn pso_ga(
+    problem: Job,
     k: usize,
-    options: Bound<'py, PyAny>,
+    options: Bound<PyAny>,
     seed: u64,
-) -> PyResult<(Table<'py>, Vec<Round>, u64)> {
-    let (dims, effort) = (problem.dataset.get().shape.1, problem.effort()?);
+) -> PyResult<(Table, Vec<Round>, u64)> {
+    let (dims, effort) = (problem.shape().1, problem.effort()?);
     let size: Option<usize> = options.get_item("summary_size")?.extract()?;
     let options = swarm::Options {
         particles: options.get_item("particles")?.extract()?,
@@ -36,9 +36,5 @@ fn pso_ga<'py>(
     };
     let found = problem.run(|ctx, data| swarm::pso_ga(ctx, data, k, options, &mut rng(seed)))?;
     let rounds = found.rounds.iter().map(|r| (r.best_sse, r.mean_sse, r.active_rows)).collect();
-    Ok((from_matrix(problem.py(), found.centers)?, rounds, found.distances))
-}
-
-pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(pso_ga, module)?)
+    Ok((Table(found.centers), rounds, found.distances))
 }

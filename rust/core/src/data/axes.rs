@@ -5,6 +5,7 @@ use rand::RngExt;
 use crate::data::sampling;
 use crate::math::quantile::median;
 use crate::math::{MIN_NORM, dot, normalize, squared_norm};
+use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result, Rng};
 
@@ -28,7 +29,7 @@ impl Axes {
     pub fn of(ctx: &Context, points: &Matrix, weights: &[f64], count: usize) -> Result<Self> {
         let dims = points.dims();
         let rows = || (0..points.len()).step_by(points.len().div_ceil(MAX_ROWS));
-        let (mut origin, first) = (vec![0.0; dims], points.row(0));
+        let (mut origin, first) = (memory::zeros(dims), points.row(0));
         let (data, total) = (points.as_data(), rows().map(|row| weights[row]).sum::<f64>());
         rows().for_each(|row| data.add_row(row, weights[row], first, &mut origin));
         origin.iter_mut().zip(first).for_each(|(sum, first)| *sum = first + *sum / total);
@@ -65,7 +66,8 @@ impl Axes {
 
     /// The points that have these coordinates and lie in the span of the axes.
     pub fn lift(&self, coordinates: &Matrix) -> Matrix {
-        let mut points = Matrix::new(self.origin.repeat(coordinates.len()), self.origin.len());
+        let mut points =
+            Matrix::new(memory::concat(&vec![&self.origin; coordinates.len()]), self.origin.len());
         for (point, along) in points.rows_mut().zip(coordinates.rows()) {
             self.directions.rows().zip(along).for_each(|(axis, &by)| add_multiple(point, by, axis));
         }
@@ -84,9 +86,10 @@ pub fn sparse_coordinates(
     rng: &mut Rng,
 ) -> Result<Matrix> {
     let (len, mut entries) = (data.len(), Vec::new());
-    let mut norms = vec![0.0; len];
+    let mut norms = memory::zeros::<f64>(len);
     for (row, norm) in norms.iter_mut().enumerate() {
         data.for_each_entry(row, |column, value| {
+            memory::reserve(&mut entries, 1);
             entries.push((column as u32, row as u32, value));
             *norm += value * value;
         });
@@ -195,7 +198,7 @@ fn apply_gram(ctx: &Context, entries: &[(u32, u32, f64)], vectors: &Matrix) -> R
             let lane = |at: usize| part.get(at).copied().unwrap_or(0.0);
             let inputs: Vec<[f64; LANES]> =
                 (0..len).map(|row| std::array::from_fn(|nth| lane(nth * len + row))).collect();
-            let mut outputs = vec![[0.0; LANES]; len];
+            let mut outputs = memory::zeros::<[f64; LANES]>(len);
             for column in entries.chunk_by(|a, b| a.0 == b.0) {
                 let mut sum = [0.0; LANES];
                 column
@@ -205,9 +208,9 @@ fn apply_gram(ctx: &Context, entries: &[(u32, u32, f64)], vectors: &Matrix) -> R
                     .iter()
                     .for_each(|&(_, row, v)| add_multiple(&mut outputs[row as usize], v, &sum));
             }
-            (0..part.len()).map(|at| outputs[at % len][at / len]).collect::<Vec<_>>()
+            memory::collect((0..part.len()).map(|at| outputs[at % len][at / len]))
         })?;
-    Ok(Matrix::new(parts.concat(), len))
+    Ok(Matrix::new(memory::concat(&parts), len))
 }
 
 fn orthonormalize(vectors: &mut Matrix) {

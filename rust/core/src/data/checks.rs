@@ -1,13 +1,16 @@
-//! Checks on all rows that come before any clustering.
+//! Checks on the rows, most of which come before any clustering.
 
 use std::collections::HashSet;
 
 use crate::math::{MIN_NORM, direction_norm};
+use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Error, Result, Values};
 
 /// Squared distances between values in this range, and their sums, fit an `f64`.
 pub const MAX_VALUE: f64 = 1e140;
+/// Lloyd's algorithm holds the centres, their anchors, sums and partial sums; its caller, the start.
+const CENTER_COPIES: usize = 5;
 
 /// Fails on the first value that is not finite, or too large to square.
 pub fn check_values(ctx: &Context, data: &Data) -> Result<()> {
@@ -39,10 +42,31 @@ pub(crate) fn check_row(data: &Data, row: usize) -> Result<()> {
     error.map_or(Ok(()), Err)
 }
 
+/// Fails if `points`, which were computed from the rows, hold a value whose square is not finite.
+///
+/// The rows are checked before a run but not copied, so the caller can still write to them. The
+/// sorts and loops that work on copies of rows rely on this check.
+pub fn check_unchanged(points: &[f64]) -> Result<()> {
+    let is_sound = points.iter().fold(true, |ok, value| ok & (value * value).is_finite());
+    if is_sound { Ok(()) } else { Err(Error::RowsChanged) }
+}
+
+/// Fails if the system would not grant what a fit of `k` dense centres to sparse rows holds at once.
+///
+/// A system that overcommits would grant each copy, and kill the process once they were written.
+pub fn check_room(data: &Data, k: usize) -> Result<()> {
+    let bytes = (CENTER_COPIES * size_of::<f64>() * data.dims()).saturating_mul(k);
+    if !data.is_sparse() || bytes <= memory::HEADROOM || memory::has_room(bytes) {
+        return Ok(());
+    }
+    let gibibytes = bytes as f64 / f64::from(1 << 30);
+    Err(Error::TooWide { columns: data.dims(), gibibytes })
+}
+
 /// One over the length of each row, for [`Data::with_unit_rows`].
 pub fn inverse_norms(ctx: &Context, data: &Data) -> Result<Vec<f64>> {
-    let origin = vec![0.0; data.dims()];
-    let mut inverses = vec![0.0; data.len()];
+    let origin = memory::zeros(data.dims());
+    let mut inverses = memory::zeros(data.len());
     let zeros = ctx.fill_rows(&mut inverses, 1, data.row_cost(), |rows, inverses| {
         rows.zip(inverses).find_map(|(row, inverse)| {
             let norm = direction_norm(data.squared_distance_given(row, &origin, 0.0));
@@ -75,7 +99,8 @@ pub fn distinct_rows(ctx: &Context, data: &Data, count: usize) -> Result<Vec<usi
         && !differs(rows[1])
         && !ctx.map_rows(data.len(), data.row_cost(), |mut rows| rows.any(differs))?.contains(&true)
     {
-        return Err(Error::TooSmall);
+        // NaN differs from nothing either.
+        return Err(check_values(ctx, data).map_or(Error::RowsChanged, |()| Error::TooSmall));
     }
     rows.truncate(count);
     Ok(rows)

@@ -2,18 +2,21 @@
 
 use crate::math::Moments;
 use crate::runtime::context::chunk_rows;
+use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Result};
 
 /// The minimum and maximum of each column of dense rows. NaN is ignored.
 pub fn extremes(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
-    let none = || (vec![f64::INFINITY; data.dims()], vec![f64::NEG_INFINITY; data.dims()]);
+    let none = || {
+        (memory::filled(f64::INFINITY, data.dims()), memory::filled(f64::NEG_INFINITY, data.dims()))
+    };
     let widen = |(min, max): &mut (Vec<f64>, Vec<f64>), low: &[f64], high: &[f64]| {
         min.iter_mut().zip(low).for_each(|(old, &new)| *old = if new < *old { new } else { *old });
         max.iter_mut().zip(high).for_each(|(old, &new)| *old = if new > *old { new } else { *old });
     };
     let parts = ctx.map_rows(data.len(), 2 * data.row_cost(), |rows| {
-        let (mut found, mut values) = (none(), vec![0.0; data.dims()]);
+        let (mut found, mut values) = (none(), memory::zeros(data.dims()));
         for row in rows {
             data.copy_row(row, &mut values);
             widen(&mut found, &values, &values);
@@ -33,11 +36,11 @@ pub fn moments(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
     let parts = ctx.map((0..data.len()).step_by(chunk), data.len() * row_cost, |start| {
         let rows = start..data.len().min(start + chunk);
         let origin = if data.is_sparse() {
-            vec![0.0; dims]
+            memory::zeros(dims)
         } else {
             data.gather([rows.start]).into_values()
         };
-        let (mut sums, mut squares, mut total) = (vec![0.0; dims], vec![0.0; dims], 0.0);
+        let (mut sums, mut squares, mut total) = (memory::zeros(dims), memory::zeros(dims), 0.0);
         vectorized(
             #[inline(always)]
             || {
@@ -58,7 +61,9 @@ pub fn moments(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {
                 }
             },
         );
-        (0..dims).map(|j| Moments::from_sums(total, origin[j], sums[j], squares[j])).collect()
+        memory::collect(
+            (0..dims).map(|j| Moments::from_sums(total, origin[j], sums[j], squares[j])),
+        )
     })?;
     Ok(Moments::merge_columns(dims, parts))
 }

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::runtime::memory;
 use crate::runtime::simd;
 use crate::{Matrix, math};
 
@@ -224,10 +225,10 @@ impl<'a> Data<'a> {
     /// Copies the given rows, in the given order.
     pub fn gather(&self, rows: impl IntoIterator<Item = usize>) -> Matrix {
         let rows = rows.into_iter();
-        let mut values = Vec::with_capacity(rows.size_hint().0 * self.dims);
+        let mut values = memory::with_capacity(rows.size_hint().0.saturating_mul(self.dims));
         for row in rows {
             let start = values.len();
-            values.resize(start + self.dims, 0.0);
+            memory::grow(&mut values, start + self.dims, 0.0);
             self.copy_row(row, &mut values[start..]);
         }
         Matrix::new(values, self.dims)

@@ -7,13 +7,14 @@ use fearless_simd::dispatch;
 use super::kd_tree::{KdTree, LEAF_SIZE};
 use super::neighbours::{MAX_SQUARE, Neighbours, rescale_or_recompute};
 use crate::data::checks;
+use crate::data::checks::check_unchanged;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
 use crate::kmeans::coreset::{self, Coreset};
 use crate::math::quantile::median;
 use crate::math::squared_distance;
 use crate::runtime::error::{check_memory, require};
+use crate::runtime::memory;
 use crate::structure::bounding_box::BoundingBox;
-use crate::structure::sample::check_unchanged;
 use crate::{Context, Data, Effort, Matrix, Result, Rng};
 
 /// Points more than this many widths apart may be left out of a sum: their term is under 5e-6.
@@ -146,7 +147,7 @@ impl DataField {
         ctx: &Context,
         value: impl Fn(usize, usize) -> f64,
     ) -> Result<Vec<f64>> {
-        let mut values = vec![0.0; self.data_rows];
+        let mut values = memory::zeros(self.data_rows);
         ctx.fill_rows(&mut values, 1, 2, |_, values| values.fill(f64::NAN))?;
         self.members.iter().for_each(|&(row, point)| values[row] = value(row, point));
         Ok(values)

@@ -4,6 +4,7 @@ use super::data_field::{DataField, KernelSums};
 use super::neighbours::Neighbours;
 use crate::math::squared_distance;
 use crate::nearest::nearest;
+use crate::runtime::memory;
 use crate::structure::merge_inseparable;
 use crate::{Context, Matrix, Result};
 
@@ -55,7 +56,7 @@ pub fn peak_stats(
         let (a, b) = (sums[a], sums[b]);
         b.total.total_cmp(&a.total).then(b.others.total_cmp(&a.others))
     });
-    let mut ranks = vec![0.0; field.len()];
+    let mut ranks = memory::zeros(field.len());
     order.iter().enumerate().for_each(|(rank, &point)| ranks[point] = rank as f32);
 
     let measure = |point: usize, around: &Neighbours| {

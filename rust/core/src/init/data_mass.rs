@@ -8,6 +8,7 @@ use crate::density::{
     DataField, KernelSums, PeakStats, mean_shift, outliers_to_isolate, peak_stats,
 };
 use crate::kmeans::ward::merge_down;
+use crate::runtime::memory;
 use crate::structure::merge_inseparable;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
@@ -116,7 +117,7 @@ impl<'a> Ranking<'a> {
         let by_product = by_falling(&|point| sums[point].total * stats[point].distance);
         // The product overlooks small and thin clusters, so two rankings are interleaved.
         let by_gain = by_falling(&|point| stats[point].sse_gain());
-        let mut seen = vec![false; field.len()];
+        let mut seen = memory::zeros(field.len());
         let interleaved = by_product.iter().zip(&by_gain).flat_map(|(&a, &b)| [a, b]);
         let (mut candidates, others): (Vec<usize>, Vec<usize>) = interleaved
             .filter(|&point| !std::mem::replace(&mut seen[point], true))

@@ -7,6 +7,7 @@ use fearless_simd_macros::simd;
 
 use super::normalization::{MAX_SQUARED_NORM, Normalization};
 use super::tile::{BLOCK, MAX_DIRECT_DIMS, Tile};
+use crate::runtime::memory;
 use crate::runtime::simd::{TILE_ROWS, vectorized};
 use crate::{Data, Matrix};
 
@@ -135,7 +136,7 @@ pub struct TopTwo {
 impl Squares {
     pub(super) fn reset(&mut self, rows: usize, slots: usize) {
         self.slack.resize(rows.next_multiple_of(TILE_ROWS), 0.0);
-        grow(&mut self.values, self.slack.len() * slots);
+        memory::grow(&mut self.values, self.slack.len() * slots, 0.0);
     }
 
     #[inline(always)]
@@ -199,9 +200,9 @@ impl<'a> BoundedDistances<'a> {
         let direct = dims <= MAX_DIRECT_DIMS;
         let slots = centers.len().next_multiple_of(BLOCK);
         let block_len = dims + usize::from(!direct);
-        let mut blocks = vec![[0.0; BLOCK]; slots / BLOCK * block_len];
+        let mut blocks = memory::zeros::<[f32; BLOCK]>(slots / BLOCK * block_len);
         let mut rounding = if direct { Rounding::direct(dims) } else { Rounding::expanded(dims) };
-        let mut point = vec![0.0; dims];
+        let mut point = memory::zeros(dims);
         for slot in 0..slots {
             let length = if let Some(center) = order.next() {
                 let center = centers.row(center);
@@ -261,11 +262,11 @@ impl<'a> BoundedDistances<'a> {
     ) {
         let stride = offsets.len().next_multiple_of(TILE_ROWS);
         output.stride = stride;
-        grow(&mut output.slot, stride);
+        memory::grow(&mut output.slot, stride, 0);
         for column in [&mut output.upper, &mut output.next, &mut output.rest] {
-            grow(column, stride);
+            memory::grow(column, stride, 0.0);
         }
-        grow(&mut output.lower, stride * groups.len());
+        memory::grow(&mut output.lower, stride * groups.len(), 0.0);
         let rows = (data, base, offsets);
         dispatch!(self.level, simd => match self.dims <= MAX_DIRECT_DIMS {
             true => scan::<_, true>(simd, self, rows, groups, output),
@@ -292,12 +293,6 @@ impl<'a> BoundedDistances<'a> {
         let len = self.dims + usize::from(!DIRECT);
         let blocks = slots.start / BLOCK..slots.end.min(self.slots) / BLOCK;
         blocks.map(move |block| &self.blocks[block * len..][..len])
-    }
-}
-
-fn grow<T: Clone + Default>(buffer: &mut Vec<T>, len: usize) {
-    if buffer.len() < len {
-        buffer.resize(len, T::default());
     }
 }
 

@@ -5,6 +5,7 @@ use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u16x32, u32x16}
 use fearless_simd_macros::simd;
 
 use super::{Rounding, Squares};
+use crate::runtime::memory;
 use crate::runtime::simd::TILE_ROWS;
 
 const GROW: f32 = 1.0 + 2.0 * f32::EPSILON;
@@ -30,7 +31,7 @@ impl Selection {
 
     /// Empties the list and makes room for `rows` rows.
     fn reset(&mut self, rows: usize) {
-        self.offsets.resize(self.offsets.len().max(rows + TILE_ROWS), 0);
+        memory::grow(&mut self.offsets, rows + TILE_ROWS, 0);
         self.len = 0;
     }
 

@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 
 use crate::data::with_values;
+use crate::runtime::memory;
 use crate::runtime::simd::{TILE_ROWS, prefetch};
 use crate::{Data, Values};
 
@@ -25,7 +26,7 @@ impl Normalization {
         let (dims, rows) = (data.dims(), 0..SAMPLE_ROWS);
         let rows = rows.map(|i| (2 * i + 1) * data.len() / (2 * SAMPLE_ROWS));
         // Centring sparse rows would fill them in.
-        let mut origin = vec![0.0; dims];
+        let mut origin = memory::zeros(dims);
         if !data.is_sparse() {
             let sample = data.gather(rows.clone());
             let sample: [_; SAMPLE_ROWS] = std::array::from_fn(|i| sample.row(i));
@@ -43,13 +44,19 @@ impl Normalization {
         let limit = if matches!(data.values(), Values::F32(_)) { 120 } else { 1000 };
         let exponent = ((-0.5 * typical.log2()).round() as i32).clamp(-limit, limit);
         let scale = 2f64.powi(exponent);
-        let shift = origin.iter().map(|value| -value * scale).chain([0.0; TILE_ROWS]).collect();
+        let shift =
+            memory::collect(origin.iter().map(|value| -value * scale).chain([0.0; TILE_ROWS]));
         Self { dims, origin, shift, scale }
     }
 
     /// The data's own coordinates.
     pub fn unit(dims: usize) -> Self {
-        Self { dims, origin: vec![0.0; dims], shift: vec![0.0; dims + TILE_ROWS], scale: 1.0 }
+        Self {
+            dims,
+            origin: memory::zeros(dims),
+            shift: memory::zeros(dims + TILE_ROWS),
+            scale: 1.0,
+        }
     }
 
     pub fn origin(&self) -> &[f64] {

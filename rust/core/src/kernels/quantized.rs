@@ -10,6 +10,7 @@ use fearless_simd_macros::simd;
 use super::bounded::{Rounding, Squares};
 use super::normalization::{MAX_SQUARED_NORM, Normalization};
 use super::tile::{BLOCK, transpose};
+use crate::runtime::memory;
 use crate::runtime::simd::prefetch;
 use crate::{Data, Matrix};
 
@@ -55,8 +56,8 @@ impl QuantizedRows {
         rows: std::ops::Range<usize>,
     ) -> Self {
         let dims = data.dims();
-        let lines = Vec::with_capacity(rows.len() * dims.div_ceil(LINE));
-        let mut quantized = Self { dims, lines, params: Vec::with_capacity(rows.len()) };
+        let lines = memory::with_capacity(rows.len() * dims.div_ceil(LINE));
+        let mut quantized = Self { dims, lines, params: memory::with_capacity(rows.len()) };
         dispatch!(level, simd => encode(simd, normalization, data, rows, &mut quantized));
         quantized
     }
@@ -103,7 +104,8 @@ fn encode<S: Simd>(
     quantized: &mut QuantizedRows,
 ) {
     let len = data.dims().div_ceil(LINE);
-    let (mut values, mut lines) = (vec![0.0; len * LINE], vec![CacheLine([0; LINE]); len]);
+    let (mut values, mut lines) =
+        (memory::zeros(len * LINE), memory::filled(CacheLine([0; LINE]), len));
     for row in rows {
         normalization.copy_row(simd, data, row, &mut values);
         let (norm, max) = norm_and_max(simd, &values);
@@ -229,7 +231,7 @@ impl QuantizedDistances {
         let pairs = centers.dims.div_ceil(2);
         let mut params = centers.params.clone();
         params.resize(params.len().next_multiple_of(BLOCK), params[0]);
-        let mut blocks = vec![[0; BLOCK]; params.len() / BLOCK * pairs];
+        let mut blocks = memory::zeros::<[i32; BLOCK]>(params.len() / BLOCK * pairs);
         for center in 0..centers.params.len() {
             let lines = blocks[center / BLOCK * pairs..][..pairs].chunks_mut(LINE / 2);
             for (packed, line) in lines.zip(centers.row(center)) {
@@ -265,7 +267,7 @@ fn squares<S: Simd>(
 ) {
     let (width, pairs) = (S::f32s::LEN, rows.dims.div_ceil(2));
     let zero = S::f32s::splat(simd, 0.0);
-    let mut tile = vec![[S::i16s::splat(simd, 0); 2]; pairs.next_multiple_of(width)];
+    let mut tile = memory::filled([S::i16s::splat(simd, 0); 2], pairs.next_multiple_of(width));
     for (index, offsets) in offsets.chunks(2 * width).enumerate() {
         let (mut steps, mut norms) = ([zero; 2], [zero; 2]);
         for half in 0..2 {

@@ -6,6 +6,7 @@ use fearless_simd_macros::simd;
 use super::bounded::Squares;
 use super::normalization::MAX_SQUARED_NORM;
 use crate::math::squared_norm;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Result};
 
 const LINE: usize = 16;
@@ -30,7 +31,7 @@ impl SparseBoundedDistances {
     /// Lengths will be in units of `1 / scale`.
     pub fn new(ctx: &Context, centers: &Matrix, scale: f64) -> Result<Self> {
         let lines = centers.len().div_ceil(LINE);
-        let mut columns = vec![CacheLine::default(); centers.dims() * lines];
+        let mut columns = memory::filled(CacheLine::default(), centers.dims() * lines);
         ctx.fill_rows(&mut columns, lines, 2 * centers.len(), |dims, columns| {
             for (first, columns) in dims.step_by(64).zip(columns.chunks_mut(64 * lines)) {
                 for (slot, center) in centers.rows().enumerate() {

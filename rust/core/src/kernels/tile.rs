@@ -8,6 +8,7 @@ use fearless_simd_macros::simd;
 
 use super::Normalization;
 use super::normalization::Affine;
+use crate::runtime::memory;
 use crate::runtime::simd::TILE_ROWS;
 use crate::{Data, Values};
 
@@ -33,7 +34,7 @@ impl<S: Simd, const DIRECT: bool> Tile<S, DIRECT> {
     #[inline(always)]
     pub fn new(simd: S, dims: usize) -> Self {
         let zero = [S::f32s::splat(simd, 0.0); 2];
-        let coordinates = vec![zero; dims.next_multiple_of(S::f32s::LEN)];
+        let coordinates = memory::filled(zero, dims.next_multiple_of(S::f32s::LEN));
         Self { simd, dims, coordinates, norms: zero }
     }
 

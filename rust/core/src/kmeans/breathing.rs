@@ -8,6 +8,7 @@ use crate::kernels::{BoundedDistances, Normalization, Scan};
 use crate::kmeans::ward::merge_cost;
 use crate::math::squared_distance;
 use crate::nearest::BATCH;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// A breath (adding centres, then removing as many) fails if it gains no more than this share.
@@ -78,7 +79,7 @@ fn breathe_in(partition: &Partition, count: usize, rng: &mut Rng) -> Matrix {
     for &cluster in order[..count].iter() {
         let variance = partition.errors[cluster] / partition.sizes[cluster] / centers.dims() as f64;
         let step = if variance > 0.0 { 0.1 * variance.sqrt() } else { 0.0 };
-        let mut twin = centers.row(cluster).to_vec();
+        let mut twin = memory::copy(centers.row(cluster));
         for (coordinate, other) in centers.row_mut(cluster).iter_mut().zip(&mut twin) {
             let offset = step * rng.random_range(-1.0..1.0);
             (*coordinate, *other) = (*coordinate - offset, *other + offset);

@@ -8,6 +8,7 @@ use crate::kmeans::lloyd::move_to_means;
 use crate::kmeans::plus_plus::plus_plus;
 use crate::math::squared_distance;
 use crate::partition::Objective;
+use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
@@ -92,7 +93,7 @@ fn cells(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Parti
     if !data.is_sparse() {
         return assign(data);
     }
-    let mut labels = vec![0; data.len()];
+    let mut labels = memory::zeros(data.len());
     let parts = ctx.fill_rows(&mut labels, 1, 4 * data.row_cost(), |rows, labels| {
         let weights = data.weights().map(|weights| &weights[rows.clone()]);
         let part = assign(&sketch(data, rows).as_data().with_weights(weights))?;

@@ -4,6 +4,7 @@
 use super::lloyd::move_to_means;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
 use crate::nearest::BATCH;
+use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Partition, Result};
 
@@ -18,9 +19,9 @@ pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Opti
     if data.is_spherical() {
         return Ok(None);
     }
-    let (mut centers, mut labels) = (partition.centers.clone(), partition.labels.clone());
+    let (mut centers, mut labels) = (partition.centers.clone(), memory::copy(&partition.labels));
     let mut sizes = move_to_means(ctx, data, &labels, &mut centers)?;
-    let mut point = vec![0.0; data.dims()];
+    let mut point = memory::zeros(data.dims());
     for round in 0..ROUNDS {
         let mut candidates = candidate_moves(ctx, data, &centers, &labels, &sizes)?;
         for sweep in 0..SWEEPS {

@@ -16,6 +16,7 @@ use crate::kernels::{
 use crate::math::{squared_distance, squared_norm};
 use crate::nearest::BATCH;
 use crate::runtime::context::chunks;
+use crate::runtime::memory;
 use crate::runtime::simd::{Level, TILE_ROWS, vectorized};
 use crate::{Context, Data, Matrix, Result, Rng};
 
@@ -169,16 +170,16 @@ impl Shard {
         center: &[f64],
     ) -> Self {
         let norm = squared_norm(center);
-        let mut squares = vec![-1.0; rows.len().next_multiple_of(TILE_ROWS)];
+        let mut squares = memory::filled(-1.0, rows.len().next_multiple_of(TILE_ROWS));
         let mass = |(row, slot): (usize, &mut f32)| {
             let square = data.squared_distance_given(row, center, norm);
             *slot = normalized(normalization, square);
             data.weight(row) * square
         };
-        let masses: Vec<f64> = rows.clone().zip(&mut squares).map(mass).collect();
+        let masses = memory::collect(rows.clone().zip(&mut squares).map(mass));
         let block_totals: Vec<f64> = masses.chunks(BLOCK).map(block_total).collect();
         Self {
-            labels: vec![0; rows.len()],
+            labels: memory::zeros(rows.len()),
             total: block_totals.iter().sum(),
             rows,
             quantized,
@@ -192,12 +193,12 @@ impl Shard {
 
     /// How much each candidate would lower this shard's error, in normalized units.
     fn score(&mut self, data: &Data, step: &Step) -> Vec<f64> {
-        let mut safe = vec![0.0; self.squares.len()];
+        let mut safe = memory::zeros(self.squares.len());
         look_up(step.level, &step.safe, &self.labels, &mut safe);
         select_at_most(step.level, &safe, &self.squares, &mut self.scored);
         let scored = self.scored.offsets();
         self.nearer.clear();
-        self.nearer.resize(scored.len().next_multiple_of(TILE_ROWS), 0);
+        memory::grow(&mut self.nearer, scored.len().next_multiple_of(TILE_ROWS), 0);
 
         let mut gains = vec![0.0; step.trials];
         let mut found = Squares::default();

@@ -7,6 +7,7 @@ use rand::RngExt;
 use super::hartigan;
 use super::lloyd::{Attempt, Stop, attempt};
 use crate::kmeans::ward::merge_down;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
 /// Crosses members until they are alike or `budget` nanoseconds of work are spent.
@@ -57,8 +58,10 @@ fn cross(
     stop: Stop,
 ) -> Result<Attempt> {
     let k = mother.centers.len();
-    let pooled =
-        Matrix::new([mother.centers.values(), father.centers.values()].concat(), data.dims());
+    let pooled = Matrix::new(
+        memory::concat(&[mother.centers.values(), father.centers.values()]),
+        data.dims(),
+    );
     let sizes = [&mother.sizes[..], &father.sizes].concat();
     let fit = polish(ctx, data, merge_down(ctx, pooled, sizes, k)?, stop)?;
     Ok(Attempt { cost: fit.cost + 8 * k * k * data.row_cost(), ..fit })

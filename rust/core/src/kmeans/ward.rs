@@ -1,6 +1,7 @@
 //! Ward's merges of weighted centres.
 
 use crate::math::squared_distance;
+use crate::runtime::memory;
 use crate::{Context, Matrix, Result};
 
 /// The squared error that joining the clusters `a` and `b` would add.
@@ -34,7 +35,7 @@ pub fn merge_down(
             partners[a] = costs.min_by(|x, y| x.0.total_cmp(&y.0)).unwrap_or_default();
             continue;
         };
-        let (other, pull) = (centers.row(b).to_vec(), share(&sizes, a, b));
+        let (other, pull) = (memory::copy(centers.row(b)), share(&sizes, a, b));
         centers
             .row_mut(a)
             .iter_mut()

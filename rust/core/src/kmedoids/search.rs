@@ -6,6 +6,7 @@ use rand::RngExt;
 use super::score::{Candidate, score};
 use super::state::State;
 use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances, Tile};
+use crate::runtime::memory;
 use crate::{Context, Result, Rng};
 
 /// Tiles that share one reading of the rows.
@@ -112,7 +113,7 @@ impl<'a> Search<'a> {
             quota = storable.min(4 * LANES);
         }
         let mut by_cluster = ctx.map(state.clusters.iter().enumerate(), n, |(own, cluster)| {
-            cluster.members.iter().map(|m| Candidate::new(m.position, own)).collect::<Vec<_>>()
+            memory::collect(cluster.members.iter().map(|m| Candidate::new(m.position, own)))
         })?;
         let mut size = match scope {
             Scope::AnyMedoid if n <= MAX_EXHAUSTIVE_ROWS => n,

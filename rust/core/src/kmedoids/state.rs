@@ -6,6 +6,7 @@ use rand::RngExt;
 
 use crate::data::sampling::rng;
 use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances, Tile};
+use crate::runtime::memory;
 use crate::{Context, Result};
 
 #[derive(Clone, Copy)]
@@ -45,12 +46,12 @@ impl Cluster {
     /// An importance sample of at most `count` members: far ones are drawn more and weigh less.
     fn sample(&self, count: usize, seed: u64) -> Self {
         if count >= self.members.len() {
-            return Self::new(self.medoid, self.members.clone());
+            return Self::new(self.medoid, memory::copy(&self.members));
         }
         let mean = if self.loss > 0.0 { self.loss / self.weight } else { 1.0 };
         let step = (self.loss + mean * self.weight) / count as f64;
         let mut rng = rng(seed ^ u64::from(self.medoid));
-        let (mut drawn, mut draws, mut cumulative) = (Vec::with_capacity(count), 0.0, 0.0);
+        let (mut drawn, mut draws, mut cumulative) = (memory::with_capacity(count), 0.0, 0.0);
         // Stratified: one draw falls in each `step` of the cumulative importance.
         let mut target = step * rng.random::<f64>();
         for member in &self.members {
@@ -92,7 +93,7 @@ impl State {
         let parts =
             ctx.map_rows(distances.len(), 10 + tiles.len() * distances.line_cost, |rows| {
                 let positions: Vec<u32> = rows.map(|position| position as u32).collect();
-                let mut found = Vec::with_capacity(positions.len());
+                let mut found = memory::with_capacity(positions.len());
                 let rows = distances.block_rows(tiles.len());
                 let mut lines = vec![Lanes::default(); rows * tiles.len()];
                 for block in positions.chunks(rows) {
@@ -109,7 +110,7 @@ impl State {
                 let runs = parts.iter().map(|(members, starts)| {
                     &members[starts[label] as usize..starts[label + 1] as usize]
                 });
-                Cluster::new(medoid, runs.collect::<Vec<_>>().concat())
+                Cluster::new(medoid, memory::concat(&Vec::from_iter(runs)))
             })?;
         Ok(Self::new(clusters))
     }
@@ -148,7 +149,7 @@ fn by_label(found: &[(u32, Member)], k: usize) -> (Vec<Member>, Vec<u32>) {
     let mut starts = vec![0u32; k + 2];
     found.iter().for_each(|&(label, _)| starts[label as usize + 2] += 1);
     (2..k + 2).for_each(|label| starts[label] += starts[label - 1]);
-    let mut members = vec![found[0].1; found.len()];
+    let mut members = memory::filled(found[0].1, found.len());
     for &(label, member) in found {
         let slot = &mut starts[label as usize + 1];
         members[*slot as usize] = member;

@@ -2,10 +2,18 @@
 
 use std::slice::{ChunksExact, ChunksExactMut};
 
-#[derive(Debug, Clone, PartialEq)]
+use crate::runtime::memory;
+
+#[derive(Debug, PartialEq)]
 pub struct Matrix {
     values: Vec<f64>,
     dims: usize,
+}
+
+impl Clone for Matrix {
+    fn clone(&self) -> Self {
+        Self { values: memory::copy(&self.values), dims: self.dims }
+    }
 }
 
 impl Matrix {
@@ -16,7 +24,7 @@ impl Matrix {
     }
 
     pub fn zeros(rows: usize, dims: usize) -> Self {
-        Self::new(vec![0.0; rows * dims], dims)
+        Self::new(memory::zeros(rows.saturating_mul(dims)), dims)
     }
 
     #[inline]
@@ -53,13 +61,16 @@ impl Matrix {
 
     pub fn push(&mut self, row: &[f64]) {
         assert_eq!(row.len(), self.dims);
+        memory::reserve(&mut self.values, self.dims);
         self.values.extend_from_slice(row);
     }
 
     /// The given rows, in the given order.
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Self {
-        let mut selected = Self::zeros(0, self.dims);
-        indices.into_iter().for_each(|index| selected.push(self.row(index)));
+        let indices = indices.into_iter();
+        let values = memory::with_capacity(indices.size_hint().0.saturating_mul(self.dims));
+        let mut selected = Self::new(values, self.dims);
+        indices.for_each(|index| selected.push(self.row(index)));
         selected
     }
 

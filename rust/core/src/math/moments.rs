@@ -1,5 +1,7 @@
 //! Weighted means and variances that can be merged without loss of precision.
 
+use crate::runtime::memory;
+
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Moments {
     pub weight: f64,
@@ -32,11 +34,12 @@ impl Moments {
 
     /// The mean and variance of each of `dims` columns, from their moments in parts of the rows.
     pub fn merge_columns(dims: usize, parts: Vec<Vec<Self>>) -> (Vec<f64>, Vec<f64>) {
-        let mut columns = vec![Self::default(); dims];
+        let mut columns = memory::filled(Self::default(), dims);
         for part in parts {
             columns.iter_mut().zip(part).for_each(|(column, other)| column.merge(other));
         }
-        columns.iter().map(|column| (column.mean, column.variance())).unzip()
+        let means = memory::collect(columns.iter().map(|column| column.mean));
+        (means, memory::collect(columns.iter().map(Self::variance)))
     }
 }
 

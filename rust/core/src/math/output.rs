@@ -1,5 +1,7 @@
 //! The float widths in which distances are handed out. They are worked out in `f64` for both.
 
+use crate::runtime::memory;
+
 pub trait Output: Copy + Send {
     fn of(value: f64) -> Self;
 
@@ -23,8 +25,8 @@ impl Output for f32 {
     }
 
     fn fill(output: &mut [Self], scratch: &mut Vec<f64>, write: impl FnOnce(&mut [f64])) {
-        scratch.resize(output.len(), 0.0);
-        write(scratch);
+        memory::grow(scratch, output.len(), 0.0);
+        write(&mut scratch[..output.len()]);
         output.iter_mut().zip(scratch).for_each(|(slot, value)| *slot = Self::of(*value));
     }
 }

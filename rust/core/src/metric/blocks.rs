@@ -7,6 +7,7 @@ use fearless_simd_macros::simd;
 
 use super::Metric;
 use super::formula::{CENTER_LANES, Kernels, Panels, ROWS};
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Output, Result};
 
 /// Rows are measured this many at a time, so that each panel of centres is fetched once for all.
@@ -96,9 +97,9 @@ pub fn nearest(
         return crate::nearest::nearest(ctx, data, centers);
     }
     let distances = CenterDistances::new(metric, ctx, data, centers);
-    let (k, batch, mut labels) = (centers.len(), distances.batch, vec![0; data.len()]);
+    let (k, batch, mut labels) = (centers.len(), distances.batch, memory::zeros(data.len()));
     let ties = ctx.fill_rows(&mut labels, 1, distances.row_cost, |rows, labels| {
-        let (mut ranks, mut points) = (vec![0.0; batch.min(rows.len()) * k], Vec::new());
+        let (mut ranks, mut points) = (memory::zeros(batch.min(rows.len()) * k), Vec::new());
         let mut tied = false;
         for (first, labels) in rows.step_by(batch).zip(labels.chunks_mut(batch)) {
             distances.ranks(first, &mut points, &mut ranks[..labels.len() * k])?;

@@ -4,7 +4,7 @@ use fearless_simd::{f64x8, prelude::*};
 
 use super::blocks::{ValuesMut, with_output};
 use super::euclidean::{Euclidean, by_squares};
-use super::formula::{self, Formula, Kernels};
+use super::formula::{Formula, Kernels};
 use super::{Metric, products};
 use crate::math::squared_distance;
 use crate::{Context, Data, Matrix, Result, Values};
@@ -15,10 +15,6 @@ pub struct Cosine;
 impl Metric for Cosine {
     fn name(&self) -> &str {
         "cosine"
-    }
-
-    fn distances(&self, data: &Data, rows: &[usize], to: &Matrix, out: &mut [f64]) -> Result<()> {
-        formula::distances(self, data, rows, to, out)
     }
 
     fn kernels(&self) -> Option<&dyn Kernels> {

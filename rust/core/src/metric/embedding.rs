@@ -7,6 +7,7 @@ use super::haversine::Haversine;
 use crate::data::sampling::locate;
 use crate::math::dot;
 use crate::runtime::context::chunk_rows;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Result, Rng};
 
 /// Roughly the nanoseconds to read one entry of a column, each on a cache line of its own.
@@ -26,7 +27,7 @@ pub fn unit_vectors(ctx: &Context, places: &Data) -> Result<Matrix> {
 /// Up to `count` rows of a distance matrix, each drawn in proportion to its distance from those
 /// before, so that no group is missed.
 pub fn landmarks(ctx: &Context, matrix: &Data, count: usize, rng: &mut Rng) -> Result<Vec<usize>> {
-    let (mut chosen, mut nearest) = (vec![0], vec![f64::INFINITY; matrix.len()]);
+    let (mut chosen, mut nearest) = (vec![0], memory::filled(f64::INFINITY, matrix.len()));
     let chunk = chunk_rows(matrix.len(), ENTRY_COST);
     while let Some(&last) = chosen.last().filter(|_| chosen.len() < count) {
         nearest[last] = 0.0;

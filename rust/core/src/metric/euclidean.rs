@@ -3,7 +3,7 @@
 use fearless_simd::{f32x16, f64x8, prelude::*};
 
 use super::blocks::{self, ValuesMut, with_output};
-use super::formula::{self, Formula, Kernels};
+use super::formula::{Formula, Kernels};
 use super::{Metric, products};
 use crate::math::squared_distance;
 use crate::nearest::SparseDistances;
@@ -15,10 +15,6 @@ pub struct Euclidean;
 impl Metric for Euclidean {
     fn name(&self) -> &str {
         "euclidean"
-    }
-
-    fn distances(&self, data: &Data, rows: &[usize], to: &Matrix, out: &mut [f64]) -> Result<()> {
-        formula::distances(self, data, rows, to, out)
     }
 
     fn kernels(&self) -> Option<&dyn Kernels> {

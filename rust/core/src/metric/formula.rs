@@ -8,8 +8,9 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, f32x16, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
+use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Data, Matrix, Result};
+use crate::{Data, Matrix};
 
 /// How many rows are measured against a panel at once.
 pub const ROWS: usize = 8;
@@ -105,6 +106,9 @@ pub trait Kernels: Formula {
         output: &mut [f64],
     );
 
+    /// Does the work of [`super::Metric::distances`].
+    fn all_pairs(&self, data: &Data, rows: &[usize], centers: &Matrix, output: &mut [f64]);
+
     /// Does the work of [`super::Metric::own_distances`].
     fn paired(&self, data: &Data, rows: Range<usize>, of: (&Matrix, &[u32]), output: &mut [f64]);
 
@@ -130,8 +134,8 @@ impl<F: Formula> Kernels for F {
         let centers = centers.as_data();
         let dims = self.point_dims(&centers);
         let mut panels =
-            vec![Line([0.0; CENTER_LANES]); centers.len().div_ceil(CENTER_LANES) * dims];
-        let mut point = vec![0.0; dims];
+            memory::filled(Line([0.0; CENTER_LANES]), centers.len().div_ceil(CENTER_LANES) * dims);
+        let mut point = memory::zeros(dims);
         for center in 0..centers.len() {
             self.copy_point(&centers, center, &mut point);
             let lines = panels[center / CENTER_LANES * dims..].iter_mut().zip(&point);
@@ -150,16 +154,28 @@ impl<F: Formula> Kernels for F {
         output: &mut [f64],
     ) {
         let (dims, k) = (self.point_dims(data), output.len() / rows.len());
-        scratch.resize(rows.len().next_multiple_of(ROWS) * dims, 0.0);
+        let len = rows.len().next_multiple_of(ROWS) * dims;
+        memory::grow(scratch, len, 0.0);
+        let scratch = &mut scratch[..len];
         dispatch!(level, simd => {
             load_points(simd, self, data, rows, scratch);
             measure_f64(simd, self, scratch, panels, (dims, k), output)
         })
     }
 
+    fn all_pairs(&self, data: &Data, rows: &[usize], centers: &Matrix, output: &mut [f64]) {
+        let centers = points(self, &centers.as_data());
+        let mut point = memory::zeros(centers.dims());
+        for (&row, output) in rows.iter().zip(output.chunks_exact_mut(centers.len())) {
+            self.copy_point(data, row, &mut point);
+            let pairs = output.iter_mut().zip(centers.rows());
+            pairs.for_each(|(slot, center)| *slot = self.distance(&point, center));
+        }
+    }
+
     fn paired(&self, data: &Data, rows: Range<usize>, of: (&Matrix, &[u32]), output: &mut [f64]) {
         let (centers, labels) = (points(self, &of.0.as_data()), of.1);
-        let mut point = vec![0.0; centers.dims()];
+        let mut point = memory::zeros(centers.dims());
         for (row, slot) in rows.zip(output) {
             self.copy_point(data, row, &mut point);
             *slot = self.distance(&point, centers.row(labels[row] as usize));
@@ -167,7 +183,7 @@ impl<F: Formula> Kernels for F {
     }
 
     fn to_f32(&self, data: &Data, rows: &[usize], by: (&[f64], f64), output: &mut [f32]) {
-        let ((origin, scale), mut point) = (by, vec![0.0; by.0.len()]);
+        let ((origin, scale), mut point) = (by, memory::zeros(by.0.len()));
         vectorized(
             #[inline(always)]
             || {
@@ -191,24 +207,6 @@ impl<F: Formula> Kernels for F {
     ) {
         dispatch!(level, simd => measure_f32(simd, self, points, positions, panel, output))
     }
-}
-
-/// [`super::Metric::distances`] by [`Formula::distance`].
-pub fn distances(
-    formula: &impl Formula,
-    data: &Data,
-    rows: &[usize],
-    centers: &Matrix,
-    output: &mut [f64],
-) -> Result<()> {
-    let centers = points(formula, &centers.as_data());
-    let mut point = vec![0.0; centers.dims()];
-    for (&row, output) in rows.iter().zip(output.chunks_exact_mut(centers.len())) {
-        formula.copy_point(data, row, &mut point);
-        let pairs = output.iter_mut().zip(centers.rows());
-        pairs.for_each(|(slot, center)| *slot = formula.distance(&point, center));
-    }
-    Ok(())
 }
 
 fn points(formula: &impl Formula, data: &Data) -> Matrix {

@@ -6,10 +6,10 @@ use fearless_simd::{f32x16, prelude::*};
 
 use super::Metric;
 use super::euclidean::Euclidean;
-use super::formula::{self, Formula, Kernels};
+use super::formula::{Formula, Kernels};
 use crate::math::squared_distance;
 use crate::runtime::error::require;
-use crate::{Data, Matrix, Result};
+use crate::{Data, Result};
 
 /// The mean radius of the Earth.
 const EARTH_RADIUS_KM: f64 = 6371.0088;
@@ -20,10 +20,6 @@ pub struct Haversine;
 impl Metric for Haversine {
     fn name(&self) -> &str {
         "haversine"
-    }
-
-    fn distances(&self, data: &Data, rows: &[usize], to: &Matrix, out: &mut [f64]) -> Result<()> {
-        formula::distances(self, data, rows, to, out)
     }
 
     fn kernels(&self) -> Option<&dyn Kernels> {

@@ -3,8 +3,7 @@
 use fearless_simd::prelude::*;
 
 use super::Metric;
-use super::formula::{self, Formula, Kernels};
-use crate::{Data, Matrix, Result};
+use super::formula::{Formula, Kernels};
 
 #[derive(Debug)]
 pub struct Manhattan;
@@ -12,10 +11,6 @@ pub struct Manhattan;
 impl Metric for Manhattan {
     fn name(&self) -> &str {
         "manhattan"
-    }
-
-    fn distances(&self, data: &Data, rows: &[usize], to: &Matrix, out: &mut [f64]) -> Result<()> {
-        formula::distances(self, data, rows, to, out)
     }
 
     fn kernels(&self) -> Option<&dyn Kernels> {

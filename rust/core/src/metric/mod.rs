@@ -38,8 +38,8 @@ pub fn by_name(name: &str) -> Result<Arc<dyn Metric>> {
     found.ok_or_else(|| Error::Invalid(format!("unknown metric {name:?}")))
 }
 
-/// A distance, measured a block at a time. Only the first two methods are required; the defaults
-/// of the others assume nothing about the distance.
+/// A distance, measured a block at a time. A metric needs a name, and [`Self::distances`] or
+/// [`Self::kernels`]; the defaults of the other methods assume nothing about the distance.
 pub trait Metric: Debug + Send + Sync {
     fn name(&self) -> &str;
 
@@ -50,7 +50,11 @@ pub trait Metric: Debug + Send + Sync {
         rows: &[usize],
         centers: &Matrix,
         output: &mut [f64],
-    ) -> Result<()>;
+    ) -> Result<()> {
+        let kernels = self.kernels().expect("a metric has kernels or its own distances");
+        kernels.all_pairs(data, rows, centers, output);
+        Ok(())
+    }
 
     /// Writes the distance from each of `rows` to the centre that its entry of `labels` names.
     fn own_distances(

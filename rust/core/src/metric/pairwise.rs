@@ -10,6 +10,7 @@ use super::blocks::callback_rows;
 use super::formula::{Kernels, Line, MAX_F32};
 pub use super::formula::{LANES, Lanes};
 use crate::kernels::Normalization;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Result};
 
 /// The distances from this many rows to a tile stay in the first-level cache.
@@ -76,7 +77,7 @@ impl Tile {
     /// A tile of `positions` put together from the distances in `stored`, if they are all there.
     pub fn from_stored(stored: &[Tile], positions: &[u32]) -> Option<Self> {
         let Form::Stored(lines, places) = &stored.first()?.form else { return None };
-        let mut distances = vec![Line([MAX_F32 as f32; LANES]); lines.len()];
+        let mut distances = memory::filled(Line([MAX_F32 as f32; LANES]), lines.len());
         for (lane, position) in positions.iter().enumerate() {
             let lane_in = |tile: &Tile| tile.positions.iter().position(|held| held == position);
             let (tile, from) = stored.iter().find_map(|tile| Some((tile, lane_in(tile)?)))?;
@@ -96,7 +97,7 @@ impl<'a> PairwiseDistances<'a> {
         rows: Option<Vec<usize>>,
         unit: f64,
     ) -> Result<Self> {
-        let mut weights = vec![0.0; rows.as_ref().map_or(data.len(), Vec::len)];
+        let mut weights = memory::zeros(rows.as_ref().map_or(data.len(), Vec::len));
         let (source, line_cost) = (Source::Exact { unit }, LANES * metric.pair_cost(data));
         let level = ctx.level();
         let new = Self { level, data, metric, source, rows, weights: Vec::new(), line_cost };
@@ -119,7 +120,7 @@ impl<'a> PairwiseDistances<'a> {
         let mut points = Points::new(kernels, data);
         let (dims, by) = (points.origin.len(), (&points.origin[..], points.scale));
         if exact.len() * dims * size_of::<f32>() <= data.memory_budget() {
-            points.coordinates = vec![0.0; exact.len() * dims];
+            points.coordinates = memory::zeros(exact.len() * dims);
             ctx.fill_rows(&mut points.coordinates, dims, 4 * data.row_cost(), |part, output| {
                 kernels.to_f32(data, &Vec::from_iter(part.map(|at| exact.row(at))), by, output);
             })?;
@@ -137,7 +138,7 @@ impl<'a> PairwiseDistances<'a> {
         let source = match &self.source {
             Source::Points(points) => Source::Points(Points {
                 coordinates: self.coordinates(points, &positions),
-                origin: points.origin.clone(),
+                origin: memory::copy(&points.origin),
                 ..*points
             }),
             &Source::Exact { unit } => Source::Exact { unit },
@@ -187,7 +188,7 @@ impl<'a> PairwiseDistances<'a> {
     /// A copy of the coordinates at `positions`.
     fn coordinates(&self, points: &Points, positions: &[u32]) -> Vec<f32> {
         let (dims, by) = (points.origin.len(), (&points.origin[..], points.scale));
-        let mut copy = vec![0.0; positions.len() * dims];
+        let mut copy = memory::zeros(positions.len() * dims);
         if points.coordinates.is_empty() {
             points.kernels.to_f32(self.data, &self.rows_at(positions), by, &mut copy);
         } else {
@@ -226,7 +227,7 @@ impl<'a> PairwiseDistances<'a> {
         if let Source::Points(points) = &self.source {
             let (values, dims) = (self.coordinates(points, &tile.positions), points.origin.len());
             let line = |dim| Line(std::array::from_fn(|lane| values[lane * dims + dim]));
-            tile.form = Form::Panel((0..dims).map(line).collect());
+            tile.form = Form::Panel(memory::collect((0..dims).map(line)));
         }
         tile
     }
@@ -234,14 +235,14 @@ impl<'a> PairwiseDistances<'a> {
     /// Works out the distances from every position to `tiles` once. They are laid out in `order`,
     /// which should be about the order in which they will be read.
     pub fn store(&self, ctx: &Context, tiles: &mut [Tile], order: &[u32]) -> Result<()> {
-        let mut places = vec![0; order.len()];
+        let mut places = memory::zeros(order.len());
         order.iter().zip(0..).for_each(|(&position, place)| places[position as usize] = place);
         let places: Arc<[u32]> = places.into();
         let cost = tiles.len() * order.len() * self.line_cost;
         let step = (tiles.len() / 8).clamp(1, 3).max(self.min_tiles());
         let outcomes = ctx.map(tiles.chunks_mut(step), cost, |tiles| {
             let mut stored: Vec<_> =
-                tiles.iter().map(|_| Vec::with_capacity(order.len())).collect();
+                tiles.iter().map(|_| memory::with_capacity(order.len())).collect();
             let mut buffer = [Lanes::default(); BLOCK_ROWS];
             for block in order.chunks(self.block_rows(tiles.len())) {
                 let numbered = tiles.iter().enumerate();
@@ -339,7 +340,7 @@ impl<'a> PairwiseDistances<'a> {
         }
         let (width, centers) = (rows.len(), self.metric.centers_at(self.data, rows));
         // The padding lets the last tile be read as a whole vector.
-        let mut all = vec![0.0; positions.len() * width + LANES];
+        let mut all = memory::zeros(positions.len() * width + LANES);
         let block = &mut all[..positions.len() * width];
         self.metric.distances(self.data, &self.rows_at(positions), &centers, block)?;
         let unit = if let Source::Exact { unit } = self.source { unit } else { 1.0 };
@@ -384,6 +385,11 @@ impl<'a> Points<'a> {
         }
         let normalization = Normalization::of(&sample.as_data());
         let scale = if kernels.is_scalable() { normalization.scale() } else { 1.0 };
-        Self { kernels, origin: normalization.origin().to_vec(), scale, coordinates: Vec::new() }
+        Self {
+            kernels,
+            origin: memory::copy(normalization.origin()),
+            scale,
+            coordinates: Vec::new(),
+        }
     }
 }

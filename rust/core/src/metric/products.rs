@@ -11,6 +11,7 @@ use fearless_simd_macros::simd;
 use super::formula::Line;
 use crate::kernels::{BoundedDistances, Normalization, Squares, set_bits};
 use crate::math::squared_norm;
+use crate::runtime::memory;
 use crate::runtime::simd::TILE_ROWS;
 use crate::{Context, Data, Matrix, Output, Result};
 
@@ -43,10 +44,11 @@ pub fn all_squares<T: Output>(
     let (k, dims, normalization) =
         (centers.len(), data.dims(), Normalization::of(&centers.as_data()));
     let panels = ctx.map(centers.values().chunks(LANES * dims), 2 * k * dims, |points| {
-        let mut panel = Panel { coordinates: vec![Line::default(); dims], norms: [0.0; LANES] };
+        let mut panel =
+            Panel { coordinates: memory::filled(Line::default(), dims), norms: [0.0; LANES] };
         for (lane, point) in points.chunks_exact(dims).enumerate() {
-            let offsets: Vec<f64> =
-                point.iter().zip(normalization.origin()).map(|(a, b)| a - b).collect();
+            let offsets =
+                memory::collect(point.iter().zip(normalization.origin()).map(|(a, b)| a - b));
             panel.coordinates.iter_mut().zip(&offsets).for_each(|(line, &v)| line.0[lane] = v);
             panel.norms[lane] = squared_norm(&offsets);
         }
@@ -56,7 +58,7 @@ pub fn all_squares<T: Output>(
     let batches = (1_000_000 / (BATCH * row_cost)).max(1);
     let tasks = output.chunks_mut(batches * BATCH * k).enumerate();
     ctx.map(tasks, data.len() * row_cost, |(task, output)| {
-        let (mut points, mut scratch) = (vec![0.0; BATCH * dims], Vec::new());
+        let (mut points, mut scratch) = (memory::zeros(BATCH * dims), Vec::new());
         for (batch, output) in output.chunks_mut(BATCH * k).enumerate() {
             let first = (task * batches + batch) * BATCH;
             let rows = (data, first..first + output.len() / k, normalization.origin());

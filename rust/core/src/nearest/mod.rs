@@ -11,6 +11,7 @@ use crate::data::checks;
 use crate::kernels::{
     BoundedDistances, Normalization, QuantizedDistances, QuantizedRows, Scan, Squares,
 };
+use crate::runtime::memory;
 use crate::runtime::simd::Level;
 use crate::{Context, Data, Matrix, Result};
 
@@ -52,7 +53,7 @@ fn find(ctx: &Context, data: &Data, centers: &Matrix, check: bool) -> Result<(Ve
     };
     let labeller = Labeller { data, centers, check, offsets: (0..BATCH as u32).collect() };
     let (level, row_cost) = (ctx.level(), BoundedDistances::row_cost(data.dims(), k));
-    let mut labels = vec![0; data.len()];
+    let mut labels = memory::zeros(data.len());
     let ties = if QuantizedRows::suit(data.dims()) && k >= MIN_CENTERS_TO_QUANTIZE {
         let quantized = QuantizedRows::of_centers(level, &normalization, centers);
         let kernel = QuantizedDistances::new(level, &quantized);

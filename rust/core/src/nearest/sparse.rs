@@ -3,6 +3,7 @@
 use super::exact::{BATCH, Nearest, label_batch};
 use crate::kernels::{SparseBoundedDistances, Squares};
 use crate::math::squared_norm;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Output, Result};
 
 /// Centres with their squared lengths, which account for all the columns that a row lacks.
@@ -25,7 +26,7 @@ impl<'a> SparseDistances<'a> {
     /// Each row's nearest centre, and whether any row was exactly between two.
     pub fn nearest(&self, ctx: &Context) -> Result<(Vec<u32>, bool)> {
         let (data, k) = (self.data, self.centers.len());
-        let mut labels = vec![0; data.len()];
+        let mut labels = memory::zeros(data.len());
         // Packing reads every centre in full, which costs more than it saves on a few rows.
         if data.len() * data.row_cost() < data.dims() {
             let results = labels.iter_mut().enumerate().map(|(row, label)| {

@@ -5,9 +5,10 @@ mod costs;
 pub(crate) use self::costs::Costs;
 pub use self::costs::{Objective, worst_rows};
 use crate::runtime::error::require;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Result, metric, nearest};
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Partition {
     pub centers: Matrix,
     pub labels: Vec<u32>,
@@ -18,6 +19,14 @@ pub struct Partition {
     pub objective: Objective,
     /// Whether some row is equally near two centres, so that their order decides its label.
     pub tied: bool,
+}
+
+impl Clone for Partition {
+    fn clone(&self) -> Self {
+        let (centers, labels) = (self.centers.clone(), memory::copy(&self.labels));
+        let (sizes, errors) = (self.sizes.clone(), self.errors.clone());
+        Self { centers, labels, sizes, errors, objective: self.objective.clone(), tied: self.tied }
+    }
 }
 
 impl Partition {
@@ -106,7 +115,7 @@ impl Partition {
         if self.tied {
             return Self::assign(ctx, data, centers, objective);
         }
-        let mut labels = vec![0; self.labels.len()];
+        let mut labels = memory::zeros(self.labels.len());
         ctx.fill_rows(&mut labels, 1, 1, |rows, labels| {
             let pairs = labels.iter_mut().zip(&self.labels[rows]);
             pairs.for_each(|(new, &old)| *new = numbers[old as usize]);

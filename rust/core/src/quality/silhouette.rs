@@ -4,6 +4,7 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 
 use super::members::{MIN_PER_CLUSTER, Member, draw_members};
 use crate::metric::pairwise::{BLOCK_ROWS, LANES, Lanes, PairwiseDistances};
+use crate::runtime::memory;
 use crate::{Context, Data, Metric, Result, Rng};
 
 /// Tiles of rows that are scored together, and so share one reading of the others.
@@ -60,7 +61,7 @@ pub fn silhouette(
 /// The median of the positive distances among a few members.
 fn typical_distance(data: &Data, metric: &dyn Metric, members: &[Member]) -> Result<f64> {
     let rows: Vec<_> = members.iter().step_by(members.len().div_ceil(8)).map(|m| m.row).collect();
-    let mut distances = vec![0.0; rows.len() * rows.len()];
+    let mut distances = memory::zeros(rows.len() * rows.len());
     let centers = metric.centers_at(data, rows.iter().copied());
     metric.distances(data, &rows, &centers, &mut distances)?;
     distances.retain(|&distance| distance > 0.0);

@@ -10,8 +10,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use crate::runtime::pool;
 use crate::runtime::simd::{self, Level};
+use crate::runtime::{memory, pool};
 use crate::{Error, Result};
 
 /// Receives the fraction done, and returns `false` to cancel the run.
@@ -110,7 +110,7 @@ impl<'a> Context<'a> {
         cost: usize,
         task: impl Fn(I) -> R + Sync,
     ) -> Result<Vec<R>> {
-        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        let slots = memory::collect(items.into_iter().map(|item| Mutex::new((Some(item), None))));
         self.run(slots.len(), cost, &|index| {
             let mut slot = slots[index].lock().expect("each slot is visited once");
             slot.1 = slot.0.take().map(&task);

@@ -34,7 +34,14 @@ pub enum Error {
     },
     /// The system refused an allocation.
     OutOfMemory,
+    /// Dense centres for sparse rows would need more memory than the system grants.
+    TooWide {
+        columns: usize,
+        gibibytes: f64,
+    },
     Invalid(String),
+    /// The message of a panic.
+    Internal(String),
 }
 
 /// Refuses an allocation of `bytes` on behalf of `what` when it is past `MAX_GIBIBYTES`.

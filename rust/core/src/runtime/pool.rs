@@ -9,6 +9,11 @@ use std::rc::Rc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::memory;
+
+/// The default size of a thread's stack.
+const STACK_BYTES: usize = 2 << 20;
+
 struct Owned {
     process: u32,
     float_mode: [bool; 2],
@@ -45,6 +50,8 @@ pub fn with_at_least(workers: usize) -> Option<Rc<ThreadPool>> {
                 && owned.pool.current_num_threads() >= workers
         };
         if !slot.as_ref().is_some_and(fits) {
+            // A thread that starts without memory for its own variables aborts the process.
+            memory::has_room(memory::HEADROOM + workers * STACK_BYTES).then_some(())?;
             let builder = ThreadPoolBuilder::new().thread_name(|index| format!("qframe-{index}"));
             let pool = Rc::new(builder.num_threads(workers).build().ok()?);
             *slot = Some(Owned { process, float_mode, pool });

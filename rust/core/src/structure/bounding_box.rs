@@ -1,6 +1,7 @@
 //! The minimum and maximum of each coordinate of some points.
 
 use crate::Matrix;
+use crate::runtime::memory;
 
 pub struct BoundingBox {
     low: Vec<f64>,
@@ -9,8 +10,8 @@ pub struct BoundingBox {
 
 impl BoundingBox {
     pub fn of(points: &Matrix, members: impl Iterator<Item = usize>) -> Self {
-        let mut low = vec![f64::INFINITY; points.dims()];
-        let mut high = vec![f64::NEG_INFINITY; points.dims()];
+        let mut low = memory::filled(f64::INFINITY, points.dims());
+        let mut high = memory::filled(f64::NEG_INFINITY, points.dims());
         for member in members {
             for ((low, high), &value) in low.iter_mut().zip(&mut high).zip(points.row(member)) {
                 *low = if value < *low { value } else { *low };
@@ -38,5 +39,7 @@ impl BoundingBox {
 
 /// The range of each column that is not constant.
 pub fn positive_ranges(points: &Matrix) -> Vec<f64> {
-    BoundingBox::of(points, 0..points.len()).sides().filter(|&side| side > 0.0).collect()
+    let mut ranges = memory::collect(BoundingBox::of(points, 0..points.len()).sides());
+    ranges.retain(|&range| range > 0.0);
+    ranges
 }

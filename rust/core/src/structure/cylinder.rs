@@ -9,6 +9,7 @@ use super::valley::Histogram;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
 use crate::math::quantile::quantile;
 use crate::math::squared_distance;
+use crate::runtime::memory;
 use crate::{Context, Matrix, Result};
 
 /// The cylinder is wide enough to hold this share of a group's core.
@@ -109,7 +110,7 @@ impl RowDistances {
             // Centring on the group keeps `f32` precise however far apart the groups are.
             let (data, rows) = (group.as_data(), Vec::from_iter(0..group.len() as u32));
             let normalization =
-                Normalization::of(&Matrix::new(group.center.clone(), data.dims()).as_data());
+                Normalization::of(&Matrix::new(memory::copy(&group.center), data.dims()).as_data());
             let kernel =
                 BoundedDistances::new(ctx.level(), &normalization, &centers.select(wanted));
             kernel.squares(&data, 0, &rows, &mut distances.squares);

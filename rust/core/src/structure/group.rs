@@ -2,6 +2,7 @@
 
 use crate::math::quantile::median;
 use crate::math::squared_distance;
+use crate::runtime::memory;
 use crate::{Data, Matrix};
 
 /// Rows beyond this multiple of the median squared distance are trimmed from the mean.
@@ -23,7 +24,7 @@ pub enum Role {
     Background,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Group {
     /// Positions in the sample.
     pub members: Vec<usize>,
@@ -39,6 +40,19 @@ pub struct Group {
     pub radius: f64,
     /// Whether a search inside it found nothing more.
     pub is_searched: bool,
+}
+
+impl Clone for Group {
+    fn clone(&self) -> Self {
+        Self {
+            members: self.members.clone(),
+            points: self.points.clone(),
+            weights: self.weights.clone(),
+            roles: self.roles.clone(),
+            center: memory::copy(&self.center),
+            ..*self
+        }
+    }
 }
 
 impl Group {
@@ -167,7 +181,7 @@ impl Group {
 
     /// Takes in the rows of `others`, and returns how far that moved the centre.
     pub fn absorb(&mut self, others: Vec<Self>) -> f64 {
-        let (before, established) = (self.center.clone(), self.len() >= 2 * MIN_ROWS);
+        let (before, established) = (memory::copy(&self.center), self.len() >= 2 * MIN_ROWS);
         for mut other in others {
             let is_wider = other.spread > TRIM_RATIO * self.spread;
             if established && is_wider && other.is_sparser(self, MAX_NOISE_DENSITY) {
@@ -216,7 +230,7 @@ impl Group {
 pub fn mean(points: &Matrix, rows: impl Iterator<Item = (usize, f64)>) -> (Vec<f64>, f64) {
     let mut rows = rows.peekable();
     let origin = points.row(rows.peek().map_or(0, |first| first.0));
-    let (mut sum, mut total) = (vec![0.0; points.dims()], 0.0);
+    let (mut sum, mut total) = (memory::zeros(points.dims()), 0.0);
     for (row, weight) in rows {
         total += weight;
         for ((slot, value), offset) in sum.iter_mut().zip(points.row(row)).zip(origin) {
@@ -229,7 +243,7 @@ pub fn mean(points: &Matrix, rows: impl Iterator<Item = (usize, f64)>) -> (Vec<f
 
 /// The centres of `groups`, one a row.
 pub fn centers(groups: &[Group]) -> Matrix {
-    let values = groups.iter().flat_map(|group| &group.center).copied().collect();
+    let values = memory::concat(&Vec::from_iter(groups.iter().map(|group| &group.center)));
     Matrix::new(values, groups[0].points.dims())
 }
 

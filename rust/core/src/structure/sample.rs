@@ -5,11 +5,13 @@ use rand::RngExt;
 
 use super::group::{Group, mean};
 use super::rounding::{MAX_POINT_MASSES, RoundedColumn, hash_value};
+use crate::data::checks::check_unchanged;
 use crate::data::{fit_center, sampling};
 use crate::kernels::Normalization;
 use crate::kmeans::coreset::{self, Coreset};
 use crate::math::squared_distance;
 use crate::nearest::nearest;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Result, Rng};
 
 /// Fewer rows than this to a cluster leave shallow valleys unseen.
@@ -29,15 +31,6 @@ pub struct NormalizedSample {
 /// Enough rows to tell a hundred overlapping clusters apart, or fewer if rows are long.
 pub fn default_size(data: &Data) -> usize {
     if data.dims() <= 32 { 24_000 } else { (10_000_000 / data.dims()).clamp(2000, 12_000) }
-}
-
-/// Fails if `points`, which were computed from the rows, hold a value whose square is not finite.
-///
-/// The rows are checked before a run but not copied, so the caller can still write to them. The
-/// sorts and loops that work on copies of rows rely on this check.
-pub fn check_unchanged(points: &[f64]) -> Result<()> {
-    let is_sound = points.iter().fold(true, |ok, value| ok & (value * value).is_finite());
-    if is_sound { Ok(()) } else { Err(crate::Error::RowsChanged) }
 }
 
 impl NormalizedSample {
@@ -85,7 +78,7 @@ impl NormalizedSample {
         let mut points = coreset.points.select(members.iter().copied());
         let seed: u64 = rng.random();
         let mut rngs = Vec::from_iter(rounded.iter().map(|c| sampling::rng(seed ^ c.hash)));
-        let mut scales = vec![1.0; points.dims()];
+        let mut scales = memory::filled(1.0, points.dims());
         rounded.iter().for_each(|column| scales[column.dim] = column.scale);
         let (origin, scale) = (normalization.origin(), normalization.scale());
         for point in points.rows_mut() {

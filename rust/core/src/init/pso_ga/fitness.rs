@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::templates::Templates;
+use crate::data::checks::check_unchanged;
 use crate::data::fit_center;
 use crate::kernels::{BoundedDistances, Normalization, Scan};
 use crate::math::{squared_distance, squared_norm};
 use crate::nearest::{BATCH, decide};
 use crate::runtime::simd::vectorized;
-use crate::structure::sample::check_unchanged;
 use crate::{Context, Data, Matrix, Result};
 
 /// How many sets of centres have their labels in memory at once.

@@ -13,6 +13,7 @@ use rand::seq::SliceRandom;
 use self::fitness::{Fitness, Solution};
 use self::genetic::{cross, matched, mutate};
 use self::templates::Templates;
+use crate::data::checks::check_unchanged;
 use crate::data::fit_center;
 use crate::data::sampling::{self, draw_rows};
 use crate::kernels::BoundedDistances;
@@ -22,7 +23,7 @@ use crate::kmeans::lloyd::{Stop, lloyd};
 use crate::kmeans::plus_plus::{default_trials, plus_plus};
 use crate::partition::Objective;
 use crate::runtime::error::{check_memory, require};
-use crate::structure::sample::check_unchanged;
+use crate::runtime::memory;
 use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
 
 /// Each particle is seeded from this many rows for each centre.
@@ -94,7 +95,7 @@ struct Particle {
 impl Particle {
     fn at(best: Solution) -> Self {
         let position = best.centers.clone();
-        Self { velocity: vec![0.0; position.values().len()], position, best }
+        Self { velocity: memory::zeros(position.values().len()), position, best }
     }
 }
 

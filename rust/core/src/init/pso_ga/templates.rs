@@ -6,6 +6,7 @@
 
 use crate::math::squared_distance;
 use crate::nearest::nearest;
+use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result};
 
@@ -28,7 +29,7 @@ pub struct Templates<'a> {
 
 impl<'a> Templates<'a> {
     pub fn new(data: &Data<'a>, reduction: bool) -> Self {
-        let signatures = vec![0; if reduction { data.len() } else { 0 }];
+        let signatures = memory::zeros(if reduction { data.len() } else { 0 });
         Self { all: *data, micro_clusters: None, signatures }
     }
 
@@ -147,7 +148,7 @@ impl<'a> Templates<'a> {
             .iter()
             .filter_map(|(runs, points)| Some((points, rest.split_off_mut(..runs * dims)?)));
         let totals = ctx.map(tasks, 4 * data.len() * data.row_cost(), |(points, means)| {
-            let (mut anchor, mut totals) = (vec![0.0; dims], Vec::new());
+            let (mut anchor, mut totals) = (memory::zeros(dims), Vec::new());
             for (run, mean) in points.chunk_by(|a, b| a.0 == b.0).zip(means.chunks_exact_mut(dims))
             {
                 // Measured from one of the run's points, a large offset costs no precision.

@@ -16,6 +16,7 @@ use crate::kmeans::lloyd::move_to_means;
 use crate::math::{dot, squared_norm};
 use crate::nearest::nearest;
 use crate::runtime::error::check_memory;
+use crate::runtime::memory;
 use crate::structure::group::{self, Group};
 use crate::structure::sample::NormalizedSample;
 use crate::structure::split_join::{join_by_ward, split_widest};
@@ -134,7 +135,7 @@ impl Walk {
             Axes::of(ctx, &group.points, &group.robust_weights(), 2)?
         } else {
             let identity = if dims == 1 { vec![1.0] } else { vec![1.0, 0.0, 0.0, 1.0] };
-            Axes { origin: vec![0.0; dims], directions: Matrix::new(identity, dims) }
+            Axes { origin: memory::zeros(dims), directions: Matrix::new(identity, dims) }
         };
         let projected = plane.project(&group.points);
         let positions: Vec<Position> = projected.rows().map(position).collect();
@@ -218,9 +219,9 @@ fn find_noise(
     let (labels, _) = nearest(ctx, data, &centers)?;
     let limit = |group: &Group| group.gaussian_limit() / sample.scale() / sample.scale();
     let limits: Vec<f64> = groups.iter().map(limit).collect();
-    let mut noise = vec![false; data.len()];
+    let mut noise = memory::zeros(data.len());
     ctx.fill_rows(&mut noise, 1, 8 + 3 * data.row_cost(), |rows, noise| {
-        let (mut point, mut offsets) = (vec![0.0; dims], vec![0.0; dims]);
+        let (mut point, mut offsets) = (memory::zeros(dims), memory::zeros(dims));
         for (row, is_noise) in rows.zip(noise) {
             data.copy_row(row, &mut point);
             let label = labels[row] as usize;

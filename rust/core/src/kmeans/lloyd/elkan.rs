@@ -9,6 +9,7 @@ use super::{Changes, Move, Pass, Strategy};
 use crate::kernels::bounds::{FixedPoint, candidate_pairs, loosen_fixed, refill_fixed, widened};
 use crate::kernels::{BoundedDistances, QuantizedDistances, QuantizedRows, Squares, set_bits};
 use crate::nearest::Nearest;
+use crate::runtime::memory;
 use crate::runtime::simd::{Level, TILE_ROWS};
 use crate::{Context, Result};
 
@@ -58,9 +59,11 @@ impl Strategy for Elkan {
                 let rows = base..base + labels.len();
                 bounds.quantized =
                     QuantizedRows::encode(level, pass.normalization, pass.data, rows);
-                bounds.upper = vec![0.0; labels.len()];
-                bounds.lower =
-                    vec![FixedPoint([0; TILE_ROWS]); labels.len().div_ceil(TILE_ROWS) * k];
+                bounds.upper = memory::zeros(labels.len());
+                bounds.lower = memory::filled(
+                    FixedPoint([0; TILE_ROWS]),
+                    labels.len().div_ceil(TILE_ROWS) * k,
+                );
             }
             let (scratch, changes) = Default::default();
             let mut shard = Shard { shared, base, quantized: &bounds.quantized, scratch, changes };

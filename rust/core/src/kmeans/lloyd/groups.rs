@@ -8,6 +8,7 @@ use crate::kernels::bounds::{Selection, look_up, loosen, motion, select_at_most}
 use crate::kernels::{BoundedDistances, Scan, set_bits};
 use crate::math::{dot, squared_distance};
 use crate::nearest::{BATCH, decide};
+use crate::runtime::memory;
 use crate::runtime::simd::{Level, TILE_ROWS};
 use crate::{Context, Matrix, Result};
 
@@ -72,7 +73,7 @@ fn order_by_proximity(centers: &Matrix, order: &mut [u32], size: usize) {
         centers.row(gaps.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, c)| c as usize))
     };
     let one_end = farthest_from(centers.row(order[0] as usize));
-    let axis: Vec<f64> = farthest_from(one_end).iter().zip(one_end).map(|(a, b)| a - b).collect();
+    let axis = memory::collect(farthest_from(one_end).iter().zip(one_end).map(|(a, b)| a - b));
     let mut along: Vec<_> =
         order.iter().map(|&c| (dot(centers.row(c as usize), &axis), c)).collect();
     along.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -177,9 +178,9 @@ struct Shard<'a> {
 impl Shard<'_> {
     fn begin(&mut self) {
         let (rows, stride) = (self.labels.len(), self.labels.len().next_multiple_of(TILE_ROWS));
-        self.bounds.lower = vec![0.0; stride * self.grouping.count];
+        self.bounds.lower = memory::zeros(stride * self.grouping.count);
         // The padding must never look doubtful, however far its bounds are loosened.
-        self.bounds.upper = vec![f32::NAN; stride];
+        self.bounds.upper = memory::filled(f32::NAN, stride);
         self.scan_all(&(0..rows as u32).collect::<Vec<_>>());
         self.changes.cost = rows * self.row_cost(self.grouping.order.len());
     }
@@ -259,7 +260,7 @@ impl Shard<'_> {
     fn scan_by_group(&mut self, rows: &[u32]) {
         let (stride, grouping) = (self.bounds.upper.len(), self.grouping);
         let own_group = |labels: &[u32], offset: u32| grouping.group(labels[offset as usize]);
-        let mut bests = vec![Best { label: 0, own: 0.0, rest: 0.0 }; self.labels.len()];
+        let mut bests = memory::filled(Best { label: 0, own: 0.0, rest: 0.0 }, self.labels.len());
         let mut members = vec![Vec::new(); grouping.count];
         rows.iter().for_each(|&offset| members[own_group(self.labels, offset)].push(offset));
         for (group, members) in members.iter().enumerate().filter(|(_, rows)| !rows.is_empty()) {

@@ -21,6 +21,7 @@ use crate::kernels::{BoundedDistances, Normalization, QuantizedRows};
 use crate::math::squared_distance;
 use crate::partition::{Objective, worst_rows};
 use crate::runtime::context::chunk_rows;
+use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Partition, Result};
 
 #[derive(Debug, Clone)]
@@ -68,7 +69,7 @@ impl Plan {
             return Self::Plain;
         }
         // Choosing pairs one by one pays when a row is slow to fetch, or has much work to skip.
-        // The rows must be coded first, which few passes with few centres do not repay.
+        // The rows must be quantized first, which few passes with few centres do not repay.
         if QuantizedRows::suit(dims)
             && k.saturating_mul(max_iter) >= 60
             && (dims >= 256 || k * dims >= 10_000)
@@ -191,7 +192,7 @@ impl<'a> Engine<'a> {
             data,
             normalization: Normalization::of(data),
             strategy,
-            labels: vec![0; data.len()],
+            labels: memory::zeros(data.len()),
             changes: Vec::new(),
             sums: None,
             shard_rows,

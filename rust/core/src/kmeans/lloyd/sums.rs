@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::{Changes, Move};
 use crate::math::normalize;
 use crate::math::{squared_distance, squared_norm};
+use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result};
 
@@ -220,7 +221,7 @@ impl Sums {
         let bands = centers.values_mut().chunks_mut(band * dims).zip(states).enumerate();
         let parts = ctx.map(bands, cost, |(index, (centers, (tallies, peaks)))| {
             let mut part = Means { moves: vec![0.0; tallies.len()], precise: true };
-            let mut mean = vec![0.0; dims];
+            let mut mean = memory::zeros(dims);
             for (nth, center) in centers.chunks_exact_mut(dims).enumerate() {
                 let (tally, cluster) = (&mut tallies[nth], index * band + nth);
                 if !std::mem::take(&mut tally.changed) || tally.count == 0 {

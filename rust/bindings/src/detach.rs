@@ -1,4 +1,4 @@
-//! Runs core code without the GIL, and lets it call back: for Ctrl-C, progress and plugin metrics.
+//! Runs core code without the GIL, and lets it call back: for Ctrl-C, progress, metrics and passes.
 
 use std::cell::RefCell;
 use std::sync::LazyLock;
@@ -33,7 +33,7 @@ pub fn detached<R: Send>(
 
 /// Calls Python from within [`detached`], which will raise any exception. After one, no further
 /// call is made. Returns `None` on a daemon thread that has outlived the interpreter.
-pub fn call_back(call: impl FnOnce(Python) -> PyResult<()>) -> Option<Result<()>> {
+pub fn call_back<R>(call: impl FnOnce(Python) -> PyResult<R>) -> Option<Result<R>> {
     if RAISED.with_borrow(Option::is_some) {
         return Some(Err(Error::Cancelled));
     }

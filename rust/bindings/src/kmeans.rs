@@ -1,7 +1,5 @@
 //! k-means: seeding, Lloyd's algorithm and the search for the optimum.
 
-use std::cell::OnceCell;
-
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use qframe_core::data::sampling::rng;
@@ -10,10 +8,10 @@ use qframe_core::kmeans::lloyd::{self as iteration, Stop, WorstRows};
 use qframe_core::kmeans::plus_plus::{default_trials, plus_plus};
 use qframe_core::kmeans::search;
 use qframe_core::runtime::memory;
-use qframe_core::{Context, Error, Matrix, Result};
+use qframe_core::{Error, Matrix, Result};
 
 use crate::arrays::{Indices, Table, row_major};
-use crate::errors::{guarded, to_python};
+use crate::detach::{call_back, detached};
 use crate::job::Job;
 use crate::partition::Partition;
 
@@ -46,33 +44,29 @@ pub fn lloyd(
 pub fn lloyd_over_blocks(
     problem: Job,
     centers: PyReadonlyArray2<f64>,
-    passes: Bound<PyAny>,
+    passes: Py<PyAny>,
     max_iter: usize,
     tol: f64,
     moved_share: f64,
 ) -> PyResult<(usize, bool)> {
     let (start, stop) = (problem.centers(&centers)?, Stop { max_iter, tol, moved_share });
-    let passes = PythonPasses { passes, dims: start.dims(), error: OnceCell::new() };
-    // The work is in the passes, so the GIL is kept.
-    let outcome = problem.dataset.get().with_data(problem.py(), |sample| {
-        guarded(|| blocks::lloyd_over_blocks(&Context::new(1, None), sample, &passes, start, stop))
-    })?;
-    outcome.map_err(|error| passes.error.into_inner().unwrap_or_else(|| to_python(error)))
-}
-
-struct PythonPasses<'py> {
-    passes: Bound<'py, PyAny>,
-    dims: usize,
-    error: OnceCell<PyErr>,
-}
-
-impl PythonPasses<'_> {
-    /// Keeps Python's exception for the caller, and ends the loop.
-    fn call<R>(&self, body: impl FnOnce() -> PyResult<R>) -> Result<R> {
-        body().map_err(|error| {
-            self.error.get_or_init(|| error);
-            Error::Cancelled
+    let passes = PythonPasses { passes, dims: start.dims() };
+    // The work is in the passes, which have threads of their own.
+    problem.dataset.get().with_data(problem.py(), |sample| {
+        detached(problem.py(), 1, None, |ctx| {
+            blocks::lloyd_over_blocks(ctx, sample, &passes, start, stop)
         })
+    })
+}
+
+struct PythonPasses {
+    passes: Py<PyAny>,
+    dims: usize,
+}
+
+impl PythonPasses {
+    fn call<R>(&self, body: impl FnOnce(&Bound<PyAny>) -> PyResult<R>) -> Result<R> {
+        call_back(|py| body(self.passes.bind(py))).unwrap_or(Err(Error::Cancelled))
     }
 
     fn matrix(&self, points: &PyReadonlyArray2<f64>) -> PyResult<Matrix> {
@@ -80,23 +74,23 @@ impl PythonPasses<'_> {
     }
 }
 
-impl Passes for PythonPasses<'_> {
+impl Passes for PythonPasses {
     fn totals(&self, centers: &Matrix) -> Result<Option<Totals>> {
-        self.call(|| {
+        self.call(|passes| {
             let centers = Table(centers.clone());
-            let found: Option<_> = self.passes.call_method1("totals", (centers,))?.extract()?;
+            let found: Option<_> = passes.call_method1("totals", (centers,))?.extract()?;
             let Some((weights, errors, means, moved)) = found else { return Ok(None) };
             Ok(Some(Totals { weights, errors, means: self.matrix(&means)?, moved }))
         })
     }
 
     fn mean_variance(&self) -> Result<f64> {
-        self.call(|| self.passes.call_method0("mean_variance")?.extract())
+        self.call(|passes| passes.call_method0("mean_variance")?.extract())
     }
 
     fn worst_rows(&self, count: usize) -> Result<WorstRows> {
-        self.call(|| {
-            let found = self.passes.call_method1("worst_rows", (count,))?;
+        self.call(|passes| {
+            let found = passes.call_method1("worst_rows", (count,))?;
             let (points, weights, labels) = found.extract()?;
             Ok(WorstRows { points: self.matrix(&points)?, weights, labels })
         })

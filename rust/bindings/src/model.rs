@@ -68,7 +68,7 @@ impl Centers {
         Ok(Labels(labels))
     }
 
-    /// NumPy allocates `output`, so that a size past the memory raises instead of aborting.
+    /// Writes the distance from every row to every centre into `output`, in its own float width.
     fn distances(
         &self,
         values: &Bound<PyAny>,

@@ -148,7 +148,7 @@ pub fn worst_rows(problem: Job, partition: &Partition, count: NonZero<usize>) ->
     let qframe_core::Partition { centers, labels, objective, .. } = partition.of(&problem)?;
     let rows = problem.run_under(objective.metric(), |ctx, data| {
         let count = count.get().min(data.len());
-        qframe_core::partition::worst_rows(ctx, data, (centers, labels, objective.clone()), count)
+        qframe_core::partition::worst_rows(ctx, data, (centers, labels, objective.metric()), count)
     })?;
     Ok(Indices(rows))
 }

@@ -113,11 +113,9 @@ pub fn rescale(
     }
     let mut output = output.try_readwrite()?;
     let output = output.as_slice_mut()?;
-    let (shift, scale) = (shift.as_array(), scale.as_array());
-    problem.run(|ctx, data| {
-        let [shift, scale] = [shift.iter(), scale.iter()].map(|all| memory::collect(all.copied()));
-        columns::rescale(ctx, data, &shift, &scale, output)
-    })
+    let [shift, scale] =
+        guarded(|| [shift, scale].map(|all| memory::collect(all.as_array().iter().copied())))?;
+    problem.run(|ctx, data| columns::rescale(ctx, data, &shift, &scale, output))
 }
 
 #[pyfunction]

@@ -6,7 +6,7 @@
 pub mod data;
 pub mod density;
 pub mod init;
-pub mod kernels;
+mod kernels;
 pub mod kmeans;
 pub mod kmedoids;
 pub mod math;
@@ -15,7 +15,7 @@ pub mod nearest;
 pub mod partition;
 pub mod quality;
 pub mod runtime;
-pub mod structure;
+mod structure;
 
 #[cfg(test)]
 mod testing;

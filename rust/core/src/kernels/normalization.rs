@@ -51,12 +51,8 @@ impl Normalization {
 
     /// The data's own coordinates.
     pub fn unit(dims: usize) -> Self {
-        Self {
-            dims,
-            origin: memory::zeros(dims),
-            shift: memory::zeros(dims + TILE_ROWS),
-            scale: 1.0,
-        }
+        let (origin, shift) = (memory::zeros(dims), memory::zeros(dims + TILE_ROWS));
+        Self { dims, origin, shift, scale: 1.0 }
     }
 
     pub fn origin(&self) -> &[f64] {

@@ -7,7 +7,7 @@ use super::lloyd::{Attempt, Stop, attempt};
 use crate::kernels::{BoundedDistances, Normalization, Scan};
 use crate::kmeans::ward::merge_cost;
 use crate::math::squared_distance;
-use crate::nearest::BATCH;
+use crate::nearest::{BATCH, CONSECUTIVE};
 use crate::runtime::memory;
 use crate::{Context, Data, Matrix, Partition, Result, Rng};
 
@@ -114,13 +114,12 @@ fn breathe_out(ctx: &Context, data: &Data, partition: &Partition, k: usize) -> R
 pub fn utilities(ctx: &Context, data: &Data, centers: &Matrix) -> Result<Vec<f64>> {
     let normalization = Normalization::of(data);
     let kernel = BoundedDistances::new(ctx.level(), &normalization, centers);
-    let offsets: Vec<u32> = (0..BATCH as u32).collect();
     let row_cost = BoundedDistances::row_cost(data.dims(), centers.len());
     let parts = ctx.map_rows(data.len(), row_cost, |rows| {
         let (mut scan, mut utility) = (Scan::default(), vec![0.0; centers.len()]);
         for base in rows.clone().step_by(BATCH) {
             let count = BATCH.min(rows.end - base);
-            kernel.scan(data, base, &offsets[..count], 0..1, &mut scan);
+            kernel.scan(data, base, &CONSECUTIVE[..count], 0..1, &mut scan);
             for at in 0..count {
                 let (own, next) = (f64::from(scan.upper[at]), f64::from(scan.next[at]));
                 utility[scan.slot[at] as usize] +=

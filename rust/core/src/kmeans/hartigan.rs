@@ -3,7 +3,7 @@
 
 use super::lloyd::move_to_means;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
-use crate::nearest::BATCH;
+use crate::nearest::{BATCH, CONSECUTIVE};
 use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Partition, Result};
@@ -71,13 +71,12 @@ fn candidate_moves(
 ) -> Result<Vec<(usize, usize)>> {
     let normalization = Normalization::of(data);
     let kernel = BoundedDistances::new(ctx.level(), &normalization, centers);
-    let offsets: Vec<u32> = (0..BATCH as u32).collect();
     let row_cost = 2 * BoundedDistances::row_cost(data.dims(), centers.len());
     let parts = ctx.map_rows(data.len(), row_cost, |rows| {
         let (mut squares, mut found) = (Squares::default(), Vec::new());
         for base in rows.clone().step_by(BATCH) {
             let labels = &labels[base..rows.end.min(base + BATCH)];
-            kernel.squares(data, base, &offsets[..labels.len()], &mut squares);
+            kernel.squares(data, base, &CONSECUTIVE[..labels.len()], &mut squares);
             let (mut min, mut targets) = ([f32::MAX; BATCH], [0; BATCH]);
             vectorized(
                 #[inline(always)]

@@ -21,7 +21,7 @@ use crate::runtime::simd::{Level, TILE_ROWS, vectorized};
 use crate::{Context, Data, Matrix, Result, Rng};
 
 /// The candidates that may improve on a row are kept as bits of a `u32`.
-pub const MAX_TRIALS: usize = 32;
+const MAX_TRIALS: usize = 32;
 
 /// The usual number of candidates for each step.
 pub fn default_trials(k: usize) -> usize {

@@ -1,7 +1,5 @@
 //! Passes over the rows under any metric, a block at a time.
 
-use std::ops::Range;
-
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -120,28 +118,6 @@ pub(super) fn all_distances(
 ) -> Result<()> {
     let distances = CenterDistances::new(metric, ctx, data, centers);
     with_output!(output => distances.write_all(ctx, output))
-}
-
-/// The default of [`Metric::own_distances`]. Without kernels, each cluster's rows are one block.
-pub(super) fn own_distances(
-    metric: &(impl Metric + ?Sized),
-    data: &Data,
-    rows: Range<usize>,
-    (centers, labels): (&Matrix, &[u32]),
-    output: &mut [f64],
-) -> Result<()> {
-    if let Some(kernels) = metric.kernels() {
-        kernels.paired(data, rows, (centers, labels), output);
-        return Ok(());
-    }
-    let mut sorted = Vec::from_iter(rows.clone());
-    sorted.sort_by_key(|&row| labels[row]);
-    for cluster in sorted.chunk_by(|&a, &b| labels[a] == labels[b]) {
-        let (center, mut found) = (labels[cluster[0]] as usize, vec![0.0; cluster.len()]);
-        metric.distances(data, cluster, &centers.select([center]), &mut found)?;
-        cluster.iter().zip(found).for_each(|(row, distance)| output[row - rows.start] = distance);
-    }
-    Ok(())
 }
 
 /// Writes the index of the first minimum in each row of `k` values. Returns whether any was tied.

@@ -64,7 +64,22 @@ pub trait Metric: Debug + Send + Sync {
         (centers, labels): (&Matrix, &[u32]),
         output: &mut [f64],
     ) -> Result<()> {
-        blocks::own_distances(self, data, rows, (centers, labels), output)
+        if let Some(kernels) = self.kernels() {
+            kernels.paired(data, rows, (centers, labels), output);
+            return Ok(());
+        }
+        // Without kernels, each cluster's rows are one block.
+        let mut sorted = Vec::from_iter(rows.clone());
+        sorted.sort_by_key(|&row| labels[row]);
+        for cluster in sorted.chunk_by(|&a, &b| labels[a] == labels[b]) {
+            let (center, mut found) = (labels[cluster[0]] as usize, vec![0.0; cluster.len()]);
+            self.distances(data, cluster, &centers.select([center]), &mut found)?;
+            cluster
+                .iter()
+                .zip(found)
+                .for_each(|(row, distance)| output[row - rows.start] = distance);
+        }
+        Ok(())
     }
 
     /// Writes the distance from every row to every centre, row by row.

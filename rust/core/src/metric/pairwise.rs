@@ -385,11 +385,7 @@ impl<'a> Points<'a> {
         }
         let normalization = Normalization::of(&sample.as_data());
         let scale = if kernels.is_scalable() { normalization.scale() } else { 1.0 };
-        Self {
-            kernels,
-            origin: memory::copy(normalization.origin()),
-            scale,
-            coordinates: Vec::new(),
-        }
+        let origin = memory::copy(normalization.origin());
+        Self { kernels, origin, scale, coordinates: Vec::new() }
     }
 }

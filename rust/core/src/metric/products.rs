@@ -11,6 +11,7 @@ use fearless_simd_macros::simd;
 use super::formula::Line;
 use crate::kernels::{BoundedDistances, Normalization, Squares, set_bits};
 use crate::math::squared_norm;
+use crate::nearest::CONSECUTIVE;
 use crate::runtime::memory;
 use crate::runtime::simd::TILE_ROWS;
 use crate::{Context, Data, Matrix, Output, Result};
@@ -84,11 +85,10 @@ pub fn f32_cosines<T: Output>(
     const MIN_SQUARE: f32 = 0.02;
     let (k, normalization) = (centers.len(), Normalization::unit(data.dims()));
     let bounded = BoundedDistances::new(ctx.level(), &normalization, centers);
-    let offsets: [u32; TILE_ROWS] = std::array::from_fn(|offset| offset as u32);
     ctx.fill_rows(output, k, BoundedDistances::row_cost(data.dims(), k), |rows, output| {
         let mut squares = Squares::default();
         for (base, output) in rows.step_by(TILE_ROWS).zip(output.chunks_mut(TILE_ROWS * k)) {
-            bounded.squares(data, base, &offsets[..output.len() / k], &mut squares);
+            bounded.squares(data, base, &CONSECUTIVE[..output.len() / k], &mut squares);
             for (at, output) in output.chunks_exact_mut(k).enumerate() {
                 for (center, (slot, square)) in output.iter_mut().zip(squares.from(at)).enumerate()
                 {

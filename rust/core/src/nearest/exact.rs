@@ -5,6 +5,15 @@ use crate::{Data, Matrix};
 
 /// Rows go through a kernel this many at a time, so that its results stay in the L1 cache.
 pub(crate) const BATCH: usize = 256;
+/// 0, 1, 2 and so on, for giving a kernel a batch of consecutive rows.
+pub(crate) static CONSECUTIVE: [u32; BATCH] = {
+    let (mut offsets, mut at) = ([0; BATCH], 0);
+    while at < BATCH {
+        offsets[at] = at as u32;
+        at += 1;
+    }
+    offsets
+};
 
 /// The exact answer for one row.
 pub struct Nearest {

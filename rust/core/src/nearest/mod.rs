@@ -3,8 +3,8 @@
 mod exact;
 mod sparse;
 
-pub(crate) use self::exact::BATCH;
 use self::exact::label_batch;
+pub(crate) use self::exact::{BATCH, CONSECUTIVE};
 pub use self::exact::{Nearest, decide};
 pub(crate) use self::sparse::SparseDistances;
 use crate::data::checks;
@@ -51,7 +51,7 @@ fn find(ctx: &Context, data: &Data, centers: &Matrix, check: bool) -> Result<(Ve
         let tied = results.iter().any(|nearest| nearest.tied);
         return Ok((results.iter().map(|nearest| nearest.label).collect(), tied));
     };
-    let labeller = Labeller { data, centers, check, offsets: (0..BATCH as u32).collect() };
+    let labeller = Labeller { data, centers, check };
     let (level, row_cost) = (ctx.level(), BoundedDistances::row_cost(data.dims(), k));
     let mut labels = memory::zeros(data.len());
     let ties = if QuantizedRows::suit(data.dims()) && k >= MIN_CENTERS_TO_QUANTIZE {
@@ -76,14 +76,13 @@ struct Labeller<'a> {
     data: &'a Data<'a>,
     centers: &'a Matrix,
     check: bool,
-    offsets: Vec<u32>,
 }
 
 impl Labeller<'_> {
     fn by_scan(&self, kernel: &BoundedDistances, first: usize, labels: &mut [u32]) -> Result<bool> {
         let (mut scan, mut tied, groups) = (Scan::default(), false, kernel.groups());
         for (base, labels) in (first..).step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
-            kernel.scan(self.data, base, &self.offsets[..labels.len()], 0..groups, &mut scan);
+            kernel.scan(self.data, base, &CONSECUTIVE[..labels.len()], 0..groups, &mut scan);
             labels.copy_from_slice(&scan.slot[..labels.len()]);
             for at in scan.ambiguous_rows(labels.len()) {
                 self.check(base + at, scan.upper[at])?;
@@ -110,7 +109,7 @@ impl Labeller<'_> {
         {
             let quantized =
                 QuantizedRows::encode(level, normalization, self.data, base..base + labels.len());
-            kernel.squares(&quantized, &self.offsets[..labels.len()], &mut squares);
+            kernel.squares(&quantized, &CONSECUTIVE[..labels.len()], &mut squares);
             (0..labels.len()).try_for_each(|at| self.check(base + at, squares.slack[at]))?;
             let exact =
                 |at, center| self.data.squared_distance(base + at, self.centers.row(center));

@@ -1,6 +1,6 @@
 //! Distances for rows stored as CSR, at a cost that follows their entries, not their length.
 
-use super::exact::{BATCH, Nearest, label_batch};
+use super::exact::{BATCH, CONSECUTIVE, Nearest, label_batch};
 use crate::kernels::{SparseBoundedDistances, Squares};
 use crate::math::squared_norm;
 use crate::runtime::memory;
@@ -39,12 +39,11 @@ impl<'a> SparseDistances<'a> {
         }
         let max_norm = self.norms.iter().fold(f64::MIN_POSITIVE, |max, &norm| max.max(norm)).sqrt();
         let kernel = SparseBoundedDistances::new(ctx, self.centers, max_norm.recip())?;
-        let offsets: Vec<u32> = (0..BATCH as u32).collect();
         let ties =
             ctx.fill_rows(&mut labels, 1, data.row_cost() * k.div_ceil(32), |rows, labels| {
                 let (mut squares, mut tied) = (Squares::default(), false);
                 for (base, labels) in rows.step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
-                    kernel.squares(data, base, &offsets[..labels.len()], &mut squares);
+                    kernel.squares(data, base, &CONSECUTIVE[..labels.len()], &mut squares);
                     let exact = |at, center| self.squared_distance(base + at, center);
                     tied |= label_batch((&squares, 0.0), k, labels, exact);
                 }

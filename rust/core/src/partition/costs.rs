@@ -24,6 +24,9 @@ impl Objective {
     }
 }
 
+/// Centres, labels, and the metric of the [`Objective`].
+type Clustering<'a> = (&'a Matrix, &'a [u32], Option<&'a dyn Metric>);
+
 /// Unweighted costs: distances under `metric`, or without one, squared Euclidean distances.
 pub struct Costs<'a> {
     data: &'a Data<'a>,
@@ -37,7 +40,7 @@ impl<'a> Costs<'a> {
     pub fn new(
         ctx: &Context,
         data: &'a Data<'a>,
-        (centers, labels, metric): (&'a Matrix, &'a [u32], Option<&'a dyn Metric>),
+        (centers, labels, metric): Clustering<'a>,
     ) -> Result<Self> {
         let sparse =
             data.is_sparse().then(|| SparseDistances::new(ctx, data, centers)).transpose()?;
@@ -55,12 +58,8 @@ impl<'a> Costs<'a> {
             return Ok(());
         }
         let mut distances = vec![0.0; rows.len()];
-        metric.own_distances(
-            self.data,
-            rows.clone(),
-            (self.centers, self.labels),
-            &mut distances,
-        )?;
+        let own = (self.centers, self.labels);
+        metric.own_distances(self.data, rows.clone(), own, &mut distances)?;
         rows.zip(distances).for_each(|(row, distance)| visit(row, distance));
         Ok(())
     }
@@ -82,7 +81,7 @@ impl<'a> Costs<'a> {
 pub fn worst_rows(
     ctx: &Context,
     data: &Data,
-    (centers, labels, objective): (&Matrix, &[u32], Objective),
+    clustering: Clustering,
     count: usize,
 ) -> Result<Vec<usize>> {
     let keep_worst = |mut rows: Vec<(f64, usize)>| {
@@ -91,7 +90,7 @@ pub fn worst_rows(
         rows.truncate(count);
         rows
     };
-    let costs = Costs::new(ctx, data, (centers, labels, objective.metric()))?;
+    let costs = Costs::new(ctx, data, clustering)?;
     let parts = ctx.map_rows(data.len(), data.row_cost(), |rows| {
         let (mut worst, mut floor) = (Vec::new(), 0.0);
         costs.for_each(rows, |row, cost| {

@@ -82,7 +82,7 @@ impl Partition {
             if empty.is_empty() {
                 break;
             }
-            let clustering = (&self.centers, &self.labels[..], self.objective.clone());
+            let clustering = (&self.centers, &self.labels[..], self.objective.metric());
             let rows = worst_rows(ctx, data, clustering, empty.len())?;
             let moved = match self.objective.metric() {
                 Some(metric) => metric.centers_at(data, rows),

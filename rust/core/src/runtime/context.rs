@@ -54,6 +54,7 @@ impl<'a> Context<'a> {
     }
 
     /// The same run on another instruction set.
+    #[cfg(test)]
     pub fn with_level(self, level: Level) -> Self {
         Self { level, ..self }
     }

@@ -40,6 +40,7 @@ pub fn has_room(bytes: usize) -> bool {
 }
 
 /// Unwinds unless `bytes` were `granted` and left the headroom free.
+#[inline]
 fn account(bytes: usize, granted: bool) {
     let unchecked = UNCHECKED_BYTES.get().saturating_add(bytes);
     let is_due = unchecked >= CHECK_INTERVAL;
@@ -50,6 +51,7 @@ fn account(bytes: usize, granted: bool) {
 }
 
 /// Large blocks come zeroed from the system, and cost nothing until they are written.
+#[inline]
 pub fn zeros<T: Zeroable>(len: usize) -> Vec<T> {
     let values = bytemuck::try_zeroed_vec(len);
     account(len.saturating_mul(size_of::<T>()), values.is_ok());
@@ -66,13 +68,16 @@ pub fn reserve<T>(values: &mut Vec<T>, additional: usize) {
     }
 }
 
+#[inline]
 pub fn with_capacity<T>(capacity: usize) -> Vec<T> {
     let mut values = Vec::new();
-    reserve(&mut values, capacity);
+    let granted = values.try_reserve_exact(capacity).is_ok();
+    account(capacity.saturating_mul(size_of::<T>()), granted);
     values
 }
 
 /// Lengthens `values` to at least `len`.
+#[inline]
 pub fn grow<T: Clone>(values: &mut Vec<T>, len: usize, value: T) {
     if len > values.len() {
         reserve(values, len - values.len());
@@ -80,16 +85,21 @@ pub fn grow<T: Clone>(values: &mut Vec<T>, len: usize, value: T) {
     }
 }
 
+#[inline]
 pub fn filled<T: Clone>(value: T, len: usize) -> Vec<T> {
-    collect(std::iter::repeat_n(value, len))
+    let mut values = with_capacity(len);
+    values.resize(len, value);
+    values
 }
 
+#[inline]
 pub fn concat<T: Copy>(parts: &[impl AsRef<[T]>]) -> Vec<T> {
     let mut values = with_capacity(parts.iter().map(|part| part.as_ref().len()).sum());
     parts.iter().for_each(|part| values.extend_from_slice(part.as_ref()));
     values
 }
 
+#[inline]
 pub fn copy<T: Copy>(values: &[T]) -> Vec<T> {
     concat(&[values])
 }

@@ -7,7 +7,7 @@ use crate::data::checks::check_unchanged;
 use crate::data::fit_center;
 use crate::kernels::{BoundedDistances, Normalization, Scan};
 use crate::math::{squared_distance, squared_norm};
-use crate::nearest::{BATCH, decide};
+use crate::nearest::{BATCH, CONSECUTIVE, decide};
 use crate::runtime::simd::vectorized;
 use crate::{Context, Data, Matrix, Result};
 
@@ -39,15 +39,13 @@ pub struct Fitness<'a> {
     /// How many distances from points to centres it has measured.
     pub distances: u64,
     normalization: Normalization,
-    offsets: Vec<u32>,
     labels: Vec<u32>,
 }
 
 impl<'a> Fitness<'a> {
     pub fn new(templates: Templates<'a>) -> Self {
-        let (normalization, offsets) =
-            (Normalization::of(&templates.active()), (0..BATCH as u32).collect());
-        Self { templates, distances: 0, normalization, offsets, labels: Vec::new() }
+        let normalization = Normalization::of(&templates.active());
+        Self { templates, distances: 0, normalization, labels: Vec::new() }
     }
 
     /// Scores and steps each set of centres.
@@ -97,7 +95,7 @@ impl<'a> Fitness<'a> {
             if ctx.check().is_err() {
                 break;
             }
-            kernel.scan(&data, base, &self.offsets[..labels.len()], 0..1, &mut scan);
+            kernel.scan(&data, base, &CONSECUTIVE[..labels.len()], 0..1, &mut scan);
             vectorized(
                 #[inline(always)]
                 || {

@@ -234,7 +234,7 @@ impl Source for Engine<'_> {
         let Some(mut sums) = self.sums.take() else {
             return Ok((Sums::new(ctx, data, labels, shard_rows, centers)?, f64::INFINITY));
         };
-        let moved = sums.follow(ctx, data, labels, shard_rows, &self.changes)?;
+        let moved = sums.add_up(ctx, data, labels, shard_rows, Some(&self.changes))?;
         Ok((sums, moved))
     }
 
@@ -244,8 +244,7 @@ impl Source for Engine<'_> {
         centers: &Matrix,
         empty: &[usize],
     ) -> Result<WorstRows> {
-        let clustering = (centers, &self.labels[..], Objective::Squares);
-        let rows = worst_rows(ctx, self.data, clustering, empty.len())?;
+        let rows = worst_rows(ctx, self.data, (centers, &self.labels, None), empty.len())?;
         let worst = WorstRows {
             points: self.data.gather(rows.iter().copied()),
             weights: rows.iter().map(|&row| self.data.weight(row)).collect(),

@@ -131,21 +131,11 @@ impl Sums {
         self.totals.book(data, &self.anchors, row, to, 1);
     }
 
-    /// Books the moves in `changes`, and returns the weight that moved.
-    pub fn follow(
-        &mut self,
-        ctx: &Context,
-        data: &Data,
-        labels: &[u32],
-        shard_rows: usize,
-        changes: &[Changes],
-    ) -> Result<f64> {
-        self.add_up(ctx, data, labels, shard_rows, Some(changes))
-    }
-
+    /// Books the moves in `changes`, or else every row. Returns the weight that moved.
+    ///
     /// Work is cut into slices of rows, each with sums of its own. Where those would outweigh the
     /// rows, it is cut into bands of clusters instead.
-    fn add_up(
+    pub fn add_up(
         &mut self,
         ctx: &Context,
         data: &Data,

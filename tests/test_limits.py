@@ -50,7 +50,8 @@ def test_centres_far_past_the_memory_are_refused_without_a_cap():
 def large_rows(kind):
     rng = np.random.default_rng(0)
     if kind == "sparse":
-        return sparse.random_array((200, 2**19), density=2e-5, format="csr", rng=rng)
+        places = (np.arange(2000) % 200, rng.integers(2**19, size=2000))
+        return sparse.csr_array((rng.random(2000), places), shape=(200, 2**19))
     shape = {"wide": (12, 2**17), "tall": (2**21, 2)}[kind]
     return rng.normal(size=shape) + 10 * (np.arange(shape[0]) % 3)[:, None]
 
@@ -77,6 +78,7 @@ def run_under_rising_caps(kind, n_threads, step=12 << 20):
         lambda: str(fitted.summary()),
     ]
     for call in calls:
+        expected = call()
         for spare in range(step, 100 * step, step):
             process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + spare, unlimited[1]))
             found = None
@@ -85,7 +87,7 @@ def run_under_rising_caps(kind, n_threads, step=12 << 20):
             process.rlimit(psutil.RLIMIT_AS, unlimited)
             if found is not None:
                 break
-        assert np.array_equal(found, call())
+        assert np.array_equal(found, expected)
 
 
 @pytest.mark.parametrize("kind", ["sparse", "wide", "tall"])

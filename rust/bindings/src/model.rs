@@ -28,8 +28,8 @@ pub struct Centers {
 #[pymethods]
 impl Centers {
     #[new]
-    fn new(centers: &Bound<PyAny>, distance: &Bound<PyAny>) -> PyResult<Self> {
-        let (py, metric) = (centers.py(), to_metric(distance)?);
+    fn new(centers: &Bound<PyAny>, metric: &Bound<PyAny>) -> PyResult<Self> {
+        let (py, metric) = (centers.py(), to_metric(metric)?);
         let indices = centers.cast::<PyArray1<i64>>().ok().filter(|_| metric.centers_are_indices());
         let (centers, columns) = if let Some(indices) = indices {
             let centers = to_index_centers(&indices.try_readonly()?, u32::MAX as usize)?;

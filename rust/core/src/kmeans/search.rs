@@ -97,6 +97,7 @@ fn seed(ctx: &Context, data: &Data, k: usize, rng: &mut Rng) -> Result<Matrix> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Error;
     use crate::testing::blobs;
 
     /// Another thread can write into the rows after they were checked.
@@ -108,9 +109,12 @@ mod tests {
             let start = rows.select(0..5);
             rows.values_mut().iter_mut().step_by(step).for_each(|value| *value = f64::NAN);
             let data = rows.as_data();
-            assert!(search(&ctx, &data, 5, None, Effort::Balanced, rng).is_ok());
+            assert_eq!(
+                search(&ctx, &data, 5, None, Effort::Balanced, rng),
+                Err(Error::RowsChanged)
+            );
             let unlimited = Options { depth: 3, stop: EARLY_STOP, budget: usize::MAX };
-            assert!(breathe(&ctx, &data, start, unlimited, rng).is_ok());
+            assert_eq!(breathe(&ctx, &data, start, unlimited, rng).err(), Some(Error::RowsChanged));
         }
     }
 }

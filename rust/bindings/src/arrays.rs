@@ -10,8 +10,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use qframe_core::data::checks::MAX_VALUE;
 use qframe_core::metric::precomputed;
-use qframe_core::runtime::memory;
-use qframe_core::{Data, Matrix, Values};
+use qframe_core::{Data, Matrix, Values, memory};
 
 use crate::errors::{guarded, input_error};
 

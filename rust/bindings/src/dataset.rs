@@ -6,8 +6,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyMemoryView;
 use qframe_core::data::checks;
-use qframe_core::runtime::memory;
-use qframe_core::{Context, Data, Error, Result};
+use qframe_core::{Context, Data, Error, Result, memory};
 
 use crate::arrays::{Rows, Vector};
 use crate::detach::detached;

@@ -4,8 +4,7 @@ use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use pyo3::prelude::*;
-use qframe_core::runtime::memory;
-use qframe_core::{Context, Error, Result};
+use qframe_core::{Context, Error, Result, memory};
 
 use crate::errors::to_python;
 

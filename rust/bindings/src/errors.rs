@@ -3,8 +3,7 @@
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use qframe_core::Error;
-use qframe_core::runtime::memory;
+use qframe_core::{Error, memory};
 
 /// An `InputError` from a template and its fields. The template must be a literal, because other
 /// text may hold braces.

@@ -9,8 +9,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use qframe_core::math::{normalize, squared_norm};
 use qframe_core::metric::precomputed;
-use qframe_core::runtime::memory;
-use qframe_core::{Context, Data, Effort, Matrix, Metric, Result};
+use qframe_core::{Context, Data, Effort, Matrix, Metric, Result, memory};
 
 use crate::arrays::{row_major, to_index_centers, to_matrix};
 use crate::dataset::Dataset;

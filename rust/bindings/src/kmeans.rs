@@ -7,8 +7,7 @@ use qframe_core::kmeans::lloyd::blocks::{self, Passes, Totals};
 use qframe_core::kmeans::lloyd::{self as iteration, Stop, WorstRows};
 use qframe_core::kmeans::plus_plus::{default_trials, plus_plus};
 use qframe_core::kmeans::search;
-use qframe_core::runtime::memory;
-use qframe_core::{Error, Matrix, Result};
+use qframe_core::{Error, Matrix, Result, memory};
 
 use crate::arrays::{Indices, Table, row_major};
 use crate::detach::{call_back, detached};

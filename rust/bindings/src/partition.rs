@@ -6,10 +6,9 @@ use std::num::NonZero;
 use numpy::prelude::*;
 use numpy::{PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use qframe_core::Matrix;
 use qframe_core::metric::precomputed::{self, Precomputed};
 use qframe_core::partition::Objective;
-use qframe_core::runtime::memory;
+use qframe_core::{Matrix, memory};
 
 use crate::arrays::{Indices, Labels, Table, Vector, row_major, to_indices};
 use crate::dataset::Dataset;

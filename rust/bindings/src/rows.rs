@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use qframe_core::data::{axes, checks, columns, sampling, selection};
 use qframe_core::kmeans::coreset as coresets;
 use qframe_core::math::Moments;
-use qframe_core::runtime::memory;
+use qframe_core::memory;
 
 use crate::arrays::{Indices, Table, Vector, to_indices, to_matrix};
 use crate::errors::{guarded, input_error};

@@ -28,3 +28,4 @@ pub use partition::Partition;
 pub use runtime::context::Context;
 pub use runtime::effort::Effort;
 pub use runtime::error::{Error, Result};
+pub use runtime::memory;

@@ -5,9 +5,8 @@ use rand::RngExt;
 use crate::data::sampling;
 use crate::math::quantile::median;
 use crate::math::{MIN_NORM, dot, normalize, squared_norm};
-use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Matrix, Result, Rng};
+use crate::{Context, Data, Matrix, Result, Rng, memory};
 
 /// Up to this many columns, it is quicker to form the covariance matrix than to reread the rows.
 const MAX_COVARIANCE_DIMS: usize = 24;

@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use crate::math::{MIN_NORM, direction_norm};
-use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Error, Result, Values};
+use crate::{Context, Data, Error, Result, Values, memory};
 
 /// Squared distances between values in this range, and their sums, fit an `f64`.
 pub const MAX_VALUE: f64 = 1e140;

@@ -2,9 +2,8 @@
 
 use crate::math::Moments;
 use crate::runtime::context::chunk_rows;
-use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Result};
+use crate::{Context, Data, Result, memory};
 
 /// The minimum and maximum of each column of dense rows. NaN is ignored.
 pub fn extremes(ctx: &Context, data: &Data) -> Result<(Vec<f64>, Vec<f64>)> {

@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use crate::runtime::memory;
 use crate::runtime::simd;
-use crate::{Matrix, math};
+use crate::{Matrix, math, memory};
 
 /// Row-major values in either float width.
 #[derive(Debug, Clone, Copy)]

@@ -13,9 +13,8 @@ use crate::kmeans::coreset::{self, Coreset};
 use crate::math::quantile::median;
 use crate::math::squared_distance;
 use crate::runtime::error::{check_memory, require};
-use crate::runtime::memory;
 use crate::structure::bounding_box::BoundingBox;
-use crate::{Context, Data, Effort, Matrix, Result, Rng};
+use crate::{Context, Data, Effort, Matrix, Result, Rng, memory};
 
 /// Points more than this many widths apart may be left out of a sum: their term is under 5e-6.
 const CUTOFF_WIDTHS: f64 = 3.5;

@@ -4,9 +4,8 @@ use super::data_field::{DataField, KernelSums};
 use super::neighbours::Neighbours;
 use crate::math::squared_distance;
 use crate::nearest::nearest;
-use crate::runtime::memory;
 use crate::structure::merge_inseparable;
-use crate::{Context, Matrix, Result};
+use crate::{Context, Matrix, Result, memory};
 
 /// A local peak is the densest of at least this many rows.
 const MIN_PEAK_ROWS: f64 = 3.0;

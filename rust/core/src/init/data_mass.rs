@@ -8,9 +8,8 @@ use crate::density::{
     DataField, KernelSums, PeakStats, mean_shift, outliers_to_isolate, peak_stats,
 };
 use crate::kmeans::ward::merge_down;
-use crate::runtime::memory;
 use crate::structure::merge_inseparable;
-use crate::{Context, Data, Matrix, Partition, Result, Rng};
+use crate::{Context, Data, Matrix, Partition, Result, Rng, memory};
 
 /// Each point should have about this many others within a few `sigma`.
 const MIN_NEIGHBOURS: usize = 8;

@@ -7,9 +7,8 @@ use fearless_simd_macros::simd;
 
 use super::normalization::{MAX_SQUARED_NORM, Normalization};
 use super::tile::{BLOCK, MAX_DIRECT_DIMS, Tile};
-use crate::runtime::memory;
 use crate::runtime::simd::{TILE_ROWS, vectorized};
-use crate::{Data, Matrix};
+use crate::{Data, Matrix, memory};
 
 const ROUNDOFF: f32 = f32::EPSILON / 2.0;
 /// Unused slots hold a point that is farther from every row in range than any centre in range.

@@ -5,7 +5,7 @@ use fearless_simd::{Level, dispatch, f32x16, i32x16, prelude::*, u16x32, u32x16}
 use fearless_simd_macros::simd;
 
 use super::{Rounding, Squares};
-use crate::runtime::memory;
+use crate::memory;
 use crate::runtime::simd::TILE_ROWS;
 
 const GROW: f32 = 1.0 + 2.0 * f32::EPSILON;

@@ -3,9 +3,8 @@
 use fearless_simd::prelude::*;
 
 use crate::data::with_values;
-use crate::runtime::memory;
 use crate::runtime::simd::{TILE_ROWS, prefetch};
-use crate::{Data, Values};
+use crate::{Data, Values, memory};
 
 /// Larger squared lengths could overflow `f32`. Such points are out of range, and get no bounds.
 pub(super) const MAX_SQUARED_NORM: f32 = 1e30;

@@ -10,9 +10,8 @@ use fearless_simd_macros::simd;
 use super::bounded::{Rounding, Squares};
 use super::normalization::{MAX_SQUARED_NORM, Normalization};
 use super::tile::{BLOCK, transpose};
-use crate::runtime::memory;
 use crate::runtime::simd::prefetch;
-use crate::{Data, Matrix};
+use crate::{Data, Matrix, memory};
 
 const LINE: usize = 32;
 /// No quantized row is much longer than this, so no dot product overflows an `i32`.

@@ -6,8 +6,7 @@ use fearless_simd_macros::simd;
 use super::bounded::Squares;
 use super::normalization::MAX_SQUARED_NORM;
 use crate::math::squared_norm;
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Result, memory};
 
 const LINE: usize = 16;
 /// This many cache lines of sums stay in registers.

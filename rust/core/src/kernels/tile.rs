@@ -8,9 +8,8 @@ use fearless_simd_macros::simd;
 
 use super::Normalization;
 use super::normalization::Affine;
-use crate::runtime::memory;
 use crate::runtime::simd::TILE_ROWS;
-use crate::{Data, Values};
+use crate::{Data, Values, memory};
 
 /// How many centres are measured against a tile at once.
 pub const BLOCK: usize = 4;

@@ -8,8 +8,7 @@ use crate::kernels::{BoundedDistances, Normalization, Scan};
 use crate::kmeans::ward::merge_cost;
 use crate::math::squared_distance;
 use crate::nearest::{BATCH, CONSECUTIVE};
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Partition, Result, Rng};
+use crate::{Context, Data, Matrix, Partition, Result, Rng, memory};
 
 /// A breath (adding centres, then removing as many) fails if it gains no more than this share.
 const MIN_GAIN: f64 = 1e-4;

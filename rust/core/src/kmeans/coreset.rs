@@ -8,9 +8,8 @@ use crate::kmeans::lloyd::move_to_means;
 use crate::kmeans::plus_plus::plus_plus;
 use crate::math::squared_distance;
 use crate::partition::Objective;
-use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Matrix, Partition, Result, Rng};
+use crate::{Context, Data, Matrix, Partition, Result, Rng, memory};
 
 /// A sketch this long keeps squared distances to about a quarter, which is plenty for sampling.
 const SKETCH_DIMS: usize = 32;

@@ -4,9 +4,8 @@
 use super::lloyd::move_to_means;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
 use crate::nearest::{BATCH, CONSECUTIVE};
-use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Matrix, Partition, Result};
+use crate::{Context, Data, Matrix, Partition, Result, memory};
 
 /// A row is a candidate if its move would cost at most this many times what it saves.
 const MAX_COST_RATIO: f32 = 1.15;

@@ -16,9 +16,8 @@ use crate::kernels::{
 use crate::math::{squared_distance, squared_norm};
 use crate::nearest::BATCH;
 use crate::runtime::context::chunks;
-use crate::runtime::memory;
 use crate::runtime::simd::{Level, TILE_ROWS, vectorized};
-use crate::{Context, Data, Matrix, Result, Rng};
+use crate::{Context, Data, Matrix, Result, Rng, memory};
 
 /// The candidates that may improve on a row are kept as bits of a `u32`.
 const MAX_TRIALS: usize = 32;

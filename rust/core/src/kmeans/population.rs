@@ -7,8 +7,7 @@ use rand::RngExt;
 use super::hartigan;
 use super::lloyd::{Attempt, Stop, attempt};
 use crate::kmeans::ward::merge_down;
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Partition, Result, Rng};
+use crate::{Context, Data, Matrix, Partition, Result, Rng, memory};
 
 /// Crosses members until they are alike or `budget` nanoseconds of work are spent.
 pub fn evolve(

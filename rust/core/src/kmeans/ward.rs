@@ -1,8 +1,7 @@
 //! Ward's merges of weighted centres.
 
 use crate::math::squared_distance;
-use crate::runtime::memory;
-use crate::{Context, Matrix, Result};
+use crate::{Context, Matrix, Result, memory};
 
 /// The squared error that joining the clusters `a` and `b` would add.
 pub fn merge_cost(centers: &Matrix, sizes: &[f64], a: usize, b: usize) -> f64 {

@@ -6,8 +6,7 @@ use rand::RngExt;
 use super::score::{Candidate, score};
 use super::state::State;
 use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances, Tile};
-use crate::runtime::memory;
-use crate::{Context, Result, Rng};
+use crate::{Context, Result, Rng, memory};
 
 /// Tiles that share one reading of the rows.
 const TILES_PER_TASK: usize = 4;

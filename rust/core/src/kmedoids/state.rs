@@ -6,8 +6,7 @@ use rand::RngExt;
 
 use crate::data::sampling::rng;
 use crate::metric::pairwise::{LANES, Lanes, PairwiseDistances, Tile};
-use crate::runtime::memory;
-use crate::{Context, Result};
+use crate::{Context, Result, memory};
 
 #[derive(Clone, Copy)]
 pub struct Member {

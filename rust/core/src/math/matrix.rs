@@ -2,7 +2,7 @@
 
 use std::slice::{ChunksExact, ChunksExactMut};
 
-use crate::runtime::memory;
+use crate::memory;
 
 #[derive(Debug, PartialEq)]
 pub struct Matrix {

@@ -1,6 +1,6 @@
 //! Weighted means and variances that can be merged without loss of precision.
 
-use crate::runtime::memory;
+use crate::memory;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Moments {

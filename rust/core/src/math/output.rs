@@ -1,6 +1,6 @@
 //! The float widths in which distances are handed out. They are worked out in `f64` for both.
 
-use crate::runtime::memory;
+use crate::memory;
 
 pub trait Output: Copy + Send {
     fn of(value: f64) -> Self;

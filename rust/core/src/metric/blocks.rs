@@ -5,8 +5,7 @@ use fearless_simd_macros::simd;
 
 use super::Metric;
 use super::formula::{CENTER_LANES, Kernels, Panels, ROWS};
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Output, Result};
+use crate::{Context, Data, Matrix, Output, Result, memory};
 
 /// Rows are measured this many at a time, so that each panel of centres is fetched once for all.
 const BATCH: usize = 4 * ROWS;

@@ -7,8 +7,7 @@ use super::haversine::Haversine;
 use crate::data::sampling::locate;
 use crate::math::dot;
 use crate::runtime::context::chunk_rows;
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Result, Rng};
+use crate::{Context, Data, Matrix, Result, Rng, memory};
 
 /// Roughly the nanoseconds to read one entry of a column, each on a cache line of its own.
 const ENTRY_COST: usize = 5;

@@ -8,9 +8,8 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch, f32x16, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Data, Matrix};
+use crate::{Data, Matrix, memory};
 
 /// How many rows are measured against a panel at once.
 pub const ROWS: usize = 8;

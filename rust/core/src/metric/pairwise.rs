@@ -10,8 +10,7 @@ use super::blocks::callback_rows;
 use super::formula::{Kernels, Line, MAX_F32};
 pub use super::formula::{LANES, Lanes};
 use crate::kernels::Normalization;
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Result, memory};
 
 /// The distances from this many rows to a tile stay in the first-level cache.
 pub const BLOCK_ROWS: usize = 64;

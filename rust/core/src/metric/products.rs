@@ -12,9 +12,8 @@ use super::formula::Line;
 use crate::kernels::{BoundedDistances, Normalization, Squares, set_bits};
 use crate::math::squared_norm;
 use crate::nearest::CONSECUTIVE;
-use crate::runtime::memory;
 use crate::runtime::simd::TILE_ROWS;
-use crate::{Context, Data, Matrix, Output, Result};
+use crate::{Context, Data, Matrix, Output, Result, memory};
 
 const LANES: usize = 16;
 /// The most rows whose sums fit in the registers.

@@ -11,9 +11,8 @@ use crate::data::checks;
 use crate::kernels::{
     BoundedDistances, Normalization, QuantizedDistances, QuantizedRows, Scan, Squares,
 };
-use crate::runtime::memory;
 use crate::runtime::simd::Level;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Result, memory};
 
 /// Small groups leave few centres to recheck when a row is ambiguous.
 const GROUP_SIZE: usize = 64;

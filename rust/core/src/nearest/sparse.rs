@@ -3,8 +3,7 @@
 use super::exact::{BATCH, CONSECUTIVE, Nearest, label_batch};
 use crate::kernels::{SparseBoundedDistances, Squares};
 use crate::math::squared_norm;
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Output, Result};
+use crate::{Context, Data, Matrix, Output, Result, memory};
 
 /// Centres with their squared lengths, which account for all the columns that a row lacks.
 pub struct SparseDistances<'a> {

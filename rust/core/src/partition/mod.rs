@@ -5,8 +5,7 @@ mod costs;
 pub(crate) use self::costs::Costs;
 pub use self::costs::{Objective, worst_rows};
 use crate::runtime::error::require;
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Result, metric, nearest};
+use crate::{Context, Data, Matrix, Result, memory, metric, nearest};
 
 #[derive(Debug)]
 pub struct Partition {

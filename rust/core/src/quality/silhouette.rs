@@ -4,8 +4,7 @@ use fearless_simd::{dispatch, f32x16, prelude::*};
 
 use super::members::{MIN_PER_CLUSTER, Member, draw_members};
 use crate::metric::pairwise::{BLOCK_ROWS, LANES, Lanes, PairwiseDistances};
-use crate::runtime::memory;
-use crate::{Context, Data, Metric, Result, Rng};
+use crate::{Context, Data, Metric, Result, Rng, memory};
 
 /// Tiles of rows that are scored together, and so share one reading of the others.
 const MIN_TILES_PER_TASK: usize = 4;

@@ -1,7 +1,6 @@
 //! The minimum and maximum of each coordinate of some points.
 
-use crate::Matrix;
-use crate::runtime::memory;
+use crate::{Matrix, memory};
 
 pub struct BoundingBox {
     low: Vec<f64>,

@@ -9,8 +9,7 @@ use super::valley::Histogram;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
 use crate::math::quantile::quantile;
 use crate::math::squared_distance;
-use crate::runtime::memory;
-use crate::{Context, Matrix, Result};
+use crate::{Context, Matrix, Result, memory};
 
 /// The cylinder is wide enough to hold this share of a group's core.
 const RADIUS_QUANTILE: f64 = 0.8;

@@ -2,8 +2,7 @@
 
 use crate::math::quantile::median;
 use crate::math::squared_distance;
-use crate::runtime::memory;
-use crate::{Data, Matrix};
+use crate::{Data, Matrix, memory};
 
 /// Rows beyond this multiple of the median squared distance are trimmed from the mean.
 pub const TRIM_RATIO: f64 = 4.0;

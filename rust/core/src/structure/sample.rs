@@ -11,8 +11,7 @@ use crate::kernels::Normalization;
 use crate::kmeans::coreset::{self, Coreset};
 use crate::math::squared_distance;
 use crate::nearest::nearest;
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Result, Rng};
+use crate::{Context, Data, Matrix, Result, Rng, memory};
 
 /// Fewer rows than this to a cluster leave shallow valleys unseen.
 const ROWS_PER_CLUSTER: usize = 200;

@@ -23,8 +23,7 @@ use crate::kmeans::lloyd::{Stop, lloyd};
 use crate::kmeans::plus_plus::{default_trials, plus_plus};
 use crate::partition::Objective;
 use crate::runtime::error::{check_memory, require};
-use crate::runtime::memory;
-use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng};
+use crate::{Context, Data, Effort, Matrix, Partition, Result, Rng, memory};
 
 /// Each particle is seeded from this many rows for each centre.
 const SEED_ROWS: usize = 8;

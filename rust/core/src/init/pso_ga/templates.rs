@@ -6,9 +6,8 @@
 
 use crate::math::squared_distance;
 use crate::nearest::nearest;
-use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Result, memory};
 
 /// Signatures are sorted in this many separate buckets.
 const BUCKETS: u64 = 16;

@@ -16,13 +16,12 @@ use crate::kmeans::lloyd::move_to_means;
 use crate::math::{dot, squared_norm};
 use crate::nearest::nearest;
 use crate::runtime::error::check_memory;
-use crate::runtime::memory;
 use crate::structure::group::{self, Group};
 use crate::structure::sample::NormalizedSample;
 use crate::structure::split_join::{join_by_ward, split_widest};
 use crate::structure::validity::Scorer;
 use crate::structure::{find_clusters, seeded_subclusters, split_mixtures};
-use crate::{Context, Data, Matrix, Result, Rng};
+use crate::{Context, Data, Matrix, Result, Rng, memory};
 
 const MAX_PEAKS: usize = 400;
 

@@ -9,9 +9,8 @@ use super::{Changes, Move, Pass, Strategy};
 use crate::kernels::bounds::{FixedPoint, candidate_pairs, loosen_fixed, refill_fixed, widened};
 use crate::kernels::{BoundedDistances, QuantizedDistances, QuantizedRows, Squares, set_bits};
 use crate::nearest::Nearest;
-use crate::runtime::memory;
 use crate::runtime::simd::{Level, TILE_ROWS};
-use crate::{Context, Result};
+use crate::{Context, Result, memory};
 
 #[derive(Default)]
 pub struct Elkan {

@@ -8,9 +8,8 @@ use crate::kernels::bounds::{Selection, look_up, loosen, motion, select_at_most}
 use crate::kernels::{BoundedDistances, Scan, set_bits};
 use crate::math::{dot, squared_distance};
 use crate::nearest::{BATCH, decide};
-use crate::runtime::memory;
 use crate::runtime::simd::{Level, TILE_ROWS};
-use crate::{Context, Matrix, Result};
+use crate::{Context, Matrix, Result, memory};
 
 pub struct Groups {
     grouping: Grouping,

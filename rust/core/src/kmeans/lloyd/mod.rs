@@ -21,8 +21,7 @@ use crate::kernels::{BoundedDistances, Normalization, QuantizedRows};
 use crate::math::squared_distance;
 use crate::partition::{Objective, worst_rows};
 use crate::runtime::context::chunk_rows;
-use crate::runtime::memory;
-use crate::{Context, Data, Matrix, Partition, Result};
+use crate::{Context, Data, Matrix, Partition, Result, memory};
 
 #[derive(Debug, Clone)]
 pub struct Fit {

@@ -5,9 +5,8 @@ use std::ops::Range;
 use super::{Changes, Move};
 use crate::math::normalize;
 use crate::math::{squared_distance, squared_norm};
-use crate::runtime::memory;
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Result, memory};
 
 /// No more partial sums than this are ever held at once.
 const MAX_SLICES: usize = 128;

@@ -5,7 +5,7 @@ use super::neighbours::Neighbours;
 use crate::math::squared_distance;
 use crate::nearest::nearest;
 use crate::structure::merge_inseparable;
-use crate::{Context, Matrix, Result};
+use crate::{Context, Matrix, Result, memory};
 
 /// A local peak is the densest of at least this many rows.
 const MIN_PEAK_ROWS: f64 = 3.0;
@@ -55,7 +55,7 @@ pub fn peak_stats(
         let (a, b) = (sums[a], sums[b]);
         b.total.total_cmp(&a.total).then(b.others.total_cmp(&a.others))
     });
-    let mut ranks = vec![0.0; field.len()];
+    let mut ranks = memory::zeros(field.len());
     order.iter().enumerate().for_each(|(rank, &point)| ranks[point] = rank as f32);
 
     let measure = |point: usize, around: &Neighbours| {

@@ -9,7 +9,7 @@ use fearless_simd_macros::simd;
 use super::Normalization;
 use super::normalization::Affine;
 use crate::runtime::simd::TILE_ROWS;
-use crate::{Data, Values};
+use crate::{Data, Values, memory};
 
 /// How many centres are measured against a tile at once.
 pub const BLOCK: usize = 4;
@@ -33,7 +33,7 @@ impl<S: Simd, const DIRECT: bool> Tile<S, DIRECT> {
     #[inline(always)]
     pub fn new(simd: S, dims: usize) -> Self {
         let zero = [S::f32s::splat(simd, 0.0); 2];
-        let coordinates = vec![zero; dims.next_multiple_of(S::f32s::LEN)];
+        let coordinates = memory::filled(zero, dims.next_multiple_of(S::f32s::LEN));
         Self { simd, dims, coordinates, norms: zero }
     }
 

@@ -7,8 +7,8 @@ use super::lloyd::{Attempt, Stop, attempt};
 use crate::kernels::{BoundedDistances, Normalization, Scan};
 use crate::kmeans::ward::merge_cost;
 use crate::math::squared_distance;
-use crate::nearest::BATCH;
-use crate::{Context, Data, Matrix, Partition, Result, Rng};
+use crate::nearest::{BATCH, CONSECUTIVE};
+use crate::{Context, Data, Matrix, Partition, Result, Rng, memory};
 
 /// A breath (adding centres, then removing as many) fails if it gains no more than this share.
 const MIN_GAIN: f64 = 1e-4;
@@ -78,7 +78,7 @@ fn breathe_in(partition: &Partition, count: usize, rng: &mut Rng) -> Matrix {
     for &cluster in order[..count].iter() {
         let variance = partition.errors[cluster] / partition.sizes[cluster] / centers.dims() as f64;
         let step = if variance > 0.0 { 0.1 * variance.sqrt() } else { 0.0 };
-        let mut twin = centers.row(cluster).to_vec();
+        let mut twin = memory::copy(centers.row(cluster));
         for (coordinate, other) in centers.row_mut(cluster).iter_mut().zip(&mut twin) {
             let offset = step * rng.random_range(-1.0..1.0);
             (*coordinate, *other) = (*coordinate - offset, *other + offset);
@@ -113,13 +113,12 @@ fn breathe_out(ctx: &Context, data: &Data, partition: &Partition, k: usize) -> R
 pub fn utilities(ctx: &Context, data: &Data, centers: &Matrix) -> Result<Vec<f64>> {
     let normalization = Normalization::of(data);
     let kernel = BoundedDistances::new(ctx.level(), &normalization, centers);
-    let offsets: Vec<u32> = (0..BATCH as u32).collect();
     let row_cost = BoundedDistances::row_cost(data.dims(), centers.len());
     let parts = ctx.map_rows(data.len(), row_cost, |rows| {
         let (mut scan, mut utility) = (Scan::default(), vec![0.0; centers.len()]);
         for base in rows.clone().step_by(BATCH) {
             let count = BATCH.min(rows.end - base);
-            kernel.scan(data, base, &offsets[..count], 0..1, &mut scan);
+            kernel.scan(data, base, &CONSECUTIVE[..count], 0..1, &mut scan);
             for at in 0..count {
                 let (own, next) = (f64::from(scan.upper[at]), f64::from(scan.next[at]));
                 utility[scan.slot[at] as usize] +=

@@ -9,7 +9,7 @@ use crate::kmeans::plus_plus::plus_plus;
 use crate::math::squared_distance;
 use crate::partition::Objective;
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Matrix, Partition, Result, Rng};
+use crate::{Context, Data, Matrix, Partition, Result, Rng, memory};
 
 /// A sketch this long keeps squared distances to about a quarter, which is plenty for sampling.
 const SKETCH_DIMS: usize = 32;
@@ -92,7 +92,7 @@ fn cells(ctx: &Context, data: &Data, size: usize, rng: &mut Rng) -> Result<Parti
     if !data.is_sparse() {
         return assign(data);
     }
-    let mut labels = vec![0; data.len()];
+    let mut labels = memory::zeros(data.len());
     let parts = ctx.fill_rows(&mut labels, 1, 4 * data.row_cost(), |rows, labels| {
         let weights = data.weights().map(|weights| &weights[rows.clone()]);
         let part = assign(&sketch(data, rows).as_data().with_weights(weights))?;

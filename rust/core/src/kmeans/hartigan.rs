@@ -3,9 +3,9 @@
 
 use super::lloyd::move_to_means;
 use crate::kernels::{BoundedDistances, Normalization, Squares};
-use crate::nearest::BATCH;
+use crate::nearest::{BATCH, CONSECUTIVE};
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Matrix, Partition, Result};
+use crate::{Context, Data, Matrix, Partition, Result, memory};
 
 /// A row is a candidate if its move would cost at most this many times what it saves.
 const MAX_COST_RATIO: f32 = 1.15;
@@ -18,9 +18,9 @@ pub fn improve(ctx: &Context, data: &Data, partition: &Partition) -> Result<Opti
     if data.is_spherical() {
         return Ok(None);
     }
-    let (mut centers, mut labels) = (partition.centers.clone(), partition.labels.clone());
+    let (mut centers, mut labels) = (partition.centers.clone(), memory::copy(&partition.labels));
     let mut sizes = move_to_means(ctx, data, &labels, &mut centers)?;
-    let mut point = vec![0.0; data.dims()];
+    let mut point = memory::zeros(data.dims());
     for round in 0..ROUNDS {
         let mut candidates = candidate_moves(ctx, data, &centers, &labels, &sizes)?;
         for sweep in 0..SWEEPS {
@@ -70,13 +70,12 @@ fn candidate_moves(
 ) -> Result<Vec<(usize, usize)>> {
     let normalization = Normalization::of(data);
     let kernel = BoundedDistances::new(ctx.level(), &normalization, centers);
-    let offsets: Vec<u32> = (0..BATCH as u32).collect();
     let row_cost = 2 * BoundedDistances::row_cost(data.dims(), centers.len());
     let parts = ctx.map_rows(data.len(), row_cost, |rows| {
         let (mut squares, mut found) = (Squares::default(), Vec::new());
         for base in rows.clone().step_by(BATCH) {
             let labels = &labels[base..rows.end.min(base + BATCH)];
-            kernel.squares(data, base, &offsets[..labels.len()], &mut squares);
+            kernel.squares(data, base, &CONSECUTIVE[..labels.len()], &mut squares);
             let (mut min, mut targets) = ([f32::MAX; BATCH], [0; BATCH]);
             vectorized(
                 #[inline(always)]

@@ -1,13 +1,11 @@
 //! Passes over the rows under any metric, a block at a time.
 
-use std::ops::Range;
-
 use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Metric;
 use super::formula::{CENTER_LANES, Kernels, Panels, ROWS};
-use crate::{Context, Data, Matrix, Output, Result};
+use crate::{Context, Data, Matrix, Output, Result, memory};
 
 /// Rows are measured this many at a time, so that each panel of centres is fetched once for all.
 const BATCH: usize = 4 * ROWS;
@@ -96,9 +94,9 @@ pub fn nearest(
         return crate::nearest::nearest(ctx, data, centers);
     }
     let distances = CenterDistances::new(metric, ctx, data, centers);
-    let (k, batch, mut labels) = (centers.len(), distances.batch, vec![0; data.len()]);
+    let (k, batch, mut labels) = (centers.len(), distances.batch, memory::zeros(data.len()));
     let ties = ctx.fill_rows(&mut labels, 1, distances.row_cost, |rows, labels| {
-        let (mut ranks, mut points) = (vec![0.0; batch.min(rows.len()) * k], Vec::new());
+        let (mut ranks, mut points) = (memory::zeros(batch.min(rows.len()) * k), Vec::new());
         let mut tied = false;
         for (first, labels) in rows.step_by(batch).zip(labels.chunks_mut(batch)) {
             distances.ranks(first, &mut points, &mut ranks[..labels.len() * k])?;
@@ -119,28 +117,6 @@ pub(super) fn all_distances(
 ) -> Result<()> {
     let distances = CenterDistances::new(metric, ctx, data, centers);
     with_output!(output => distances.write_all(ctx, output))
-}
-
-/// The default of [`Metric::own_distances`]. Without kernels, each cluster's rows are one block.
-pub(super) fn own_distances(
-    metric: &(impl Metric + ?Sized),
-    data: &Data,
-    rows: Range<usize>,
-    (centers, labels): (&Matrix, &[u32]),
-    output: &mut [f64],
-) -> Result<()> {
-    if let Some(kernels) = metric.kernels() {
-        kernels.paired(data, rows, (centers, labels), output);
-        return Ok(());
-    }
-    let mut sorted = Vec::from_iter(rows.clone());
-    sorted.sort_by_key(|&row| labels[row]);
-    for cluster in sorted.chunk_by(|&a, &b| labels[a] == labels[b]) {
-        let (center, mut found) = (labels[cluster[0]] as usize, vec![0.0; cluster.len()]);
-        metric.distances(data, cluster, &centers.select([center]), &mut found)?;
-        cluster.iter().zip(found).for_each(|(row, distance)| output[row - rows.start] = distance);
-    }
-    Ok(())
 }
 
 /// Writes the index of the first minimum in each row of `k` values. Returns whether any was tied.

@@ -11,8 +11,9 @@ use fearless_simd_macros::simd;
 use super::formula::Line;
 use crate::kernels::{BoundedDistances, Normalization, Squares, set_bits};
 use crate::math::squared_norm;
+use crate::nearest::CONSECUTIVE;
 use crate::runtime::simd::TILE_ROWS;
-use crate::{Context, Data, Matrix, Output, Result};
+use crate::{Context, Data, Matrix, Output, Result, memory};
 
 const LANES: usize = 16;
 /// The most rows whose sums fit in the registers.
@@ -43,10 +44,11 @@ pub fn all_squares<T: Output>(
     let (k, dims, normalization) =
         (centers.len(), data.dims(), Normalization::of(&centers.as_data()));
     let panels = ctx.map(centers.values().chunks(LANES * dims), 2 * k * dims, |points| {
-        let mut panel = Panel { coordinates: vec![Line::default(); dims], norms: [0.0; LANES] };
+        let mut panel =
+            Panel { coordinates: memory::filled(Line::default(), dims), norms: [0.0; LANES] };
         for (lane, point) in points.chunks_exact(dims).enumerate() {
-            let offsets: Vec<f64> =
-                point.iter().zip(normalization.origin()).map(|(a, b)| a - b).collect();
+            let offsets =
+                memory::collect(point.iter().zip(normalization.origin()).map(|(a, b)| a - b));
             panel.coordinates.iter_mut().zip(&offsets).for_each(|(line, &v)| line.0[lane] = v);
             panel.norms[lane] = squared_norm(&offsets);
         }
@@ -56,7 +58,7 @@ pub fn all_squares<T: Output>(
     let batches = (1_000_000 / (BATCH * row_cost)).max(1);
     let tasks = output.chunks_mut(batches * BATCH * k).enumerate();
     ctx.map(tasks, data.len() * row_cost, |(task, output)| {
-        let (mut points, mut scratch) = (vec![0.0; BATCH * dims], Vec::new());
+        let (mut points, mut scratch) = (memory::zeros(BATCH * dims), Vec::new());
         for (batch, output) in output.chunks_mut(BATCH * k).enumerate() {
             let first = (task * batches + batch) * BATCH;
             let rows = (data, first..first + output.len() / k, normalization.origin());
@@ -82,11 +84,10 @@ pub fn f32_cosines<T: Output>(
     const MIN_SQUARE: f32 = 0.02;
     let (k, normalization) = (centers.len(), Normalization::unit(data.dims()));
     let bounded = BoundedDistances::new(ctx.level(), &normalization, centers);
-    let offsets: [u32; TILE_ROWS] = std::array::from_fn(|offset| offset as u32);
     ctx.fill_rows(output, k, BoundedDistances::row_cost(data.dims(), k), |rows, output| {
         let mut squares = Squares::default();
         for (base, output) in rows.step_by(TILE_ROWS).zip(output.chunks_mut(TILE_ROWS * k)) {
-            bounded.squares(data, base, &offsets[..output.len() / k], &mut squares);
+            bounded.squares(data, base, &CONSECUTIVE[..output.len() / k], &mut squares);
             for (at, output) in output.chunks_exact_mut(k).enumerate() {
                 for (center, (slot, square)) in output.iter_mut().zip(squares.from(at)).enumerate()
                 {

@@ -3,8 +3,8 @@
 mod exact;
 mod sparse;
 
-pub(crate) use self::exact::BATCH;
 use self::exact::label_batch;
+pub(crate) use self::exact::{BATCH, CONSECUTIVE};
 pub use self::exact::{Nearest, decide};
 pub(crate) use self::sparse::SparseDistances;
 use crate::data::checks;
@@ -12,7 +12,7 @@ use crate::kernels::{
     BoundedDistances, Normalization, QuantizedDistances, QuantizedRows, Scan, Squares,
 };
 use crate::runtime::simd::Level;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Result, memory};
 
 /// Small groups leave few centres to recheck when a row is ambiguous.
 const GROUP_SIZE: usize = 64;
@@ -50,9 +50,9 @@ fn find(ctx: &Context, data: &Data, centers: &Matrix, check: bool) -> Result<(Ve
         let tied = results.iter().any(|nearest| nearest.tied);
         return Ok((results.iter().map(|nearest| nearest.label).collect(), tied));
     };
-    let labeller = Labeller { data, centers, check, offsets: (0..BATCH as u32).collect() };
+    let labeller = Labeller { data, centers, check };
     let (level, row_cost) = (ctx.level(), BoundedDistances::row_cost(data.dims(), k));
-    let mut labels = vec![0; data.len()];
+    let mut labels = memory::zeros(data.len());
     let ties = if QuantizedRows::suit(data.dims()) && k >= MIN_CENTERS_TO_QUANTIZE {
         let quantized = QuantizedRows::of_centers(level, &normalization, centers);
         let kernel = QuantizedDistances::new(level, &quantized);
@@ -75,14 +75,13 @@ struct Labeller<'a> {
     data: &'a Data<'a>,
     centers: &'a Matrix,
     check: bool,
-    offsets: Vec<u32>,
 }
 
 impl Labeller<'_> {
     fn by_scan(&self, kernel: &BoundedDistances, first: usize, labels: &mut [u32]) -> Result<bool> {
         let (mut scan, mut tied, groups) = (Scan::default(), false, kernel.groups());
         for (base, labels) in (first..).step_by(BATCH).zip(labels.chunks_mut(BATCH)) {
-            kernel.scan(self.data, base, &self.offsets[..labels.len()], 0..groups, &mut scan);
+            kernel.scan(self.data, base, &CONSECUTIVE[..labels.len()], 0..groups, &mut scan);
             labels.copy_from_slice(&scan.slot[..labels.len()]);
             for at in scan.ambiguous_rows(labels.len()) {
                 self.check(base + at, scan.upper[at])?;
@@ -109,7 +108,7 @@ impl Labeller<'_> {
         {
             let quantized =
                 QuantizedRows::encode(level, normalization, self.data, base..base + labels.len());
-            kernel.squares(&quantized, &self.offsets[..labels.len()], &mut squares);
+            kernel.squares(&quantized, &CONSECUTIVE[..labels.len()], &mut squares);
             (0..labels.len()).try_for_each(|at| self.check(base + at, squares.slack[at]))?;
             let exact =
                 |at, center| self.data.squared_distance(base + at, self.centers.row(center));

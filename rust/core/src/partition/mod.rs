@@ -5,9 +5,9 @@ mod costs;
 pub(crate) use self::costs::Costs;
 pub use self::costs::{Objective, worst_rows};
 use crate::runtime::error::require;
-use crate::{Context, Data, Matrix, Result, metric, nearest};
+use crate::{Context, Data, Matrix, Result, memory, metric, nearest};
 
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 pub struct Partition {
     pub centers: Matrix,
     pub labels: Vec<u32>,
@@ -18,6 +18,14 @@ pub struct Partition {
     pub objective: Objective,
     /// Whether some row is equally near two centres, so that their order decides its label.
     pub tied: bool,
+}
+
+impl Clone for Partition {
+    fn clone(&self) -> Self {
+        let (centers, labels) = (self.centers.clone(), memory::copy(&self.labels));
+        let (sizes, errors) = (self.sizes.clone(), self.errors.clone());
+        Self { centers, labels, sizes, errors, objective: self.objective.clone(), tied: self.tied }
+    }
 }
 
 impl Partition {
@@ -73,7 +81,7 @@ impl Partition {
             if empty.is_empty() {
                 break;
             }
-            let clustering = (&self.centers, &self.labels[..], self.objective.clone());
+            let clustering = (&self.centers, &self.labels[..], self.objective.metric());
             let rows = worst_rows(ctx, data, clustering, empty.len())?;
             let moved = match self.objective.metric() {
                 Some(metric) => metric.centers_at(data, rows),
@@ -106,7 +114,7 @@ impl Partition {
         if self.tied {
             return Self::assign(ctx, data, centers, objective);
         }
-        let mut labels = vec![0; self.labels.len()];
+        let mut labels = memory::zeros(self.labels.len());
         ctx.fill_rows(&mut labels, 1, 1, |rows, labels| {
             let pairs = labels.iter_mut().zip(&self.labels[rows]);
             pairs.for_each(|(new, &old)| *new = numbers[old as usize]);

@@ -21,7 +21,7 @@ use crate::kernels::{BoundedDistances, Normalization, QuantizedRows};
 use crate::math::squared_distance;
 use crate::partition::{Objective, worst_rows};
 use crate::runtime::context::chunk_rows;
-use crate::{Context, Data, Matrix, Partition, Result};
+use crate::{Context, Data, Matrix, Partition, Result, memory};
 
 #[derive(Debug, Clone)]
 pub struct Fit {
@@ -68,7 +68,7 @@ impl Plan {
             return Self::Plain;
         }
         // Choosing pairs one by one pays when a row is slow to fetch, or has much work to skip.
-        // The rows must be coded first, which few passes with few centres do not repay.
+        // The rows must be quantized first, which few passes with few centres do not repay.
         if QuantizedRows::suit(dims)
             && k.saturating_mul(max_iter) >= 60
             && (dims >= 256 || k * dims >= 10_000)
@@ -191,7 +191,7 @@ impl<'a> Engine<'a> {
             data,
             normalization: Normalization::of(data),
             strategy,
-            labels: vec![0; data.len()],
+            labels: memory::zeros(data.len()),
             changes: Vec::new(),
             sums: None,
             shard_rows,
@@ -233,7 +233,7 @@ impl Source for Engine<'_> {
         let Some(mut sums) = self.sums.take() else {
             return Ok((Sums::new(ctx, data, labels, shard_rows, centers)?, f64::INFINITY));
         };
-        let moved = sums.follow(ctx, data, labels, shard_rows, &self.changes)?;
+        let moved = sums.add_up(ctx, data, labels, shard_rows, Some(&self.changes))?;
         Ok((sums, moved))
     }
 
@@ -243,8 +243,7 @@ impl Source for Engine<'_> {
         centers: &Matrix,
         empty: &[usize],
     ) -> Result<WorstRows> {
-        let clustering = (centers, &self.labels[..], Objective::Squares);
-        let rows = worst_rows(ctx, self.data, clustering, empty.len())?;
+        let rows = worst_rows(ctx, self.data, (centers, &self.labels, None), empty.len())?;
         let worst = WorstRows {
             points: self.data.gather(rows.iter().copied()),
             weights: rows.iter().map(|&row| self.data.weight(row)).collect(),

@@ -6,7 +6,7 @@ use super::{Changes, Move};
 use crate::math::normalize;
 use crate::math::{squared_distance, squared_norm};
 use crate::runtime::simd::vectorized;
-use crate::{Context, Data, Matrix, Result};
+use crate::{Context, Data, Matrix, Result, memory};
 
 /// No more partial sums than this are ever held at once.
 const MAX_SLICES: usize = 128;
@@ -130,21 +130,11 @@ impl Sums {
         self.totals.book(data, &self.anchors, row, to, 1);
     }
 
-    /// Books the moves in `changes`, and returns the weight that moved.
-    pub fn follow(
-        &mut self,
-        ctx: &Context,
-        data: &Data,
-        labels: &[u32],
-        shard_rows: usize,
-        changes: &[Changes],
-    ) -> Result<f64> {
-        self.add_up(ctx, data, labels, shard_rows, Some(changes))
-    }
-
+    /// Books the moves in `changes`, or else every row. Returns the weight that moved.
+    ///
     /// Work is cut into slices of rows, each with sums of its own. Where those would outweigh the
     /// rows, it is cut into bands of clusters instead.
-    fn add_up(
+    pub fn add_up(
         &mut self,
         ctx: &Context,
         data: &Data,
@@ -220,7 +210,7 @@ impl Sums {
         let bands = centers.values_mut().chunks_mut(band * dims).zip(states).enumerate();
         let parts = ctx.map(bands, cost, |(index, (centers, (tallies, peaks)))| {
             let mut part = Means { moves: vec![0.0; tallies.len()], precise: true };
-            let mut mean = vec![0.0; dims];
+            let mut mean = memory::zeros(dims);
             for (nth, center) in centers.chunks_exact_mut(dims).enumerate() {
                 let (tally, cluster) = (&mut tallies[nth], index * band + nth);
                 if !std::mem::take(&mut tally.changed) || tally.count == 0 {

@@ -36,8 +36,6 @@ class Finish:
         self.totals = _totals(problem, solution)
         self.origins = np.arange(len(solution.centers))
         self._k = len(self.origins)
-        if not math.isfinite(self.totals.inertia):
-            raise InputError.of("{X} was changed during the run, and is no longer finite")
 
     @property
     def numbering(self) -> Numbering:
@@ -143,6 +141,13 @@ def _selected(solution: Solution, order: Indices, numbers: Indices | None = None
 
 
 def _totals(problem: Problem, solution: Solution) -> _Totals:
+    totals = _find_totals(problem, solution)
+    if not math.isfinite(totals.inertia):
+        raise InputError.of("{X} was changed during the run, and is no longer finite")
+    return totals
+
+
+def _find_totals(problem: Problem, solution: Solution) -> _Totals:
     medoids, known = solution.medoid_positions, solution.partition
     squared, centers = medoids is None and problem.distance.has_mean, solution.centers
     if problem.distance.pairwise and medoids is not None:

@@ -15,15 +15,16 @@ def thread_count(n_threads: Any) -> int:
     """As asked, else `QFRAME_NUM_THREADS`, else `OMP_NUM_THREADS`, else the cores available."""
     if n_threads is not None:
         return checks.integer("n_threads", n_threads, most=_MAX_THREADS)
+    own = _native.getenv("QFRAME_NUM_THREADS")
+    count = own and _parse(own)
     # A forked worker may have been given a setting of its own.
-    open_mp = _OPEN_MP if os.getpid() == _PROCESS else _setting(os.environ, "OMP_NUM_THREADS")
-    count = _setting(os.environ, "QFRAME_NUM_THREADS") or open_mp or _native.available_cores()
-    return min(count, _MAX_THREADS)
+    count = count or (_OPEN_MP if os.getpid() == _PROCESS else _parse(os.getenv("OMP_NUM_THREADS")))
+    return min(count or _native.available_cores(), _MAX_THREADS)
 
 
-def _setting(environment: Mapping[str, str], name: str) -> int:
+def _parse(setting: str | None) -> int:
     # OpenMP allows a list, with one entry for each level of nesting.
-    value = environment.get(name, "").partition(",")[0].strip()
+    value = (setting or "").partition(",")[0].strip()
     return int(value) if value.isdecimal() else 0
 
 
@@ -38,4 +39,4 @@ def _own_environment() -> Mapping[str, str]:
 
 
 # Read once, since such a cluster may also start later.
-_PROCESS, _OPEN_MP = os.getpid(), _setting(_own_environment(), "OMP_NUM_THREADS")
+_PROCESS, _OPEN_MP = os.getpid(), _parse(_own_environment().get("OMP_NUM_THREADS"))

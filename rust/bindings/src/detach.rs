@@ -42,6 +42,12 @@ pub fn call_back<R>(call: impl FnOnce(Python) -> PyResult<R>) -> Option<Result<R
     }))
 }
 
+/// An environment variable. A miss in `os.environ` takes a third as long as predicting a row.
+#[pyfunction]
+pub fn getenv(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
 /// How many cores this process may use, as of the first call.
 #[pyfunction]
 pub fn available_cores() -> usize {

@@ -26,7 +26,7 @@ mod _native {
     use crate::{
         dataset::{Dataset, is_mapped},
         density::{data_mass, s_kmeans},
-        detach::available_cores,
+        detach::{available_cores, getenv},
         extreme_values::{inlier_moments, log_bins, merge_bins},
         kmeans::{kmeans_plusplus, lloyd, lloyd_over_blocks, means, search_centers},
         kmedoids::{kmedoids, nearest_rows},

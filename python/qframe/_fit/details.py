@@ -5,35 +5,41 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qframe._fit.finish import Numbering
-from qframe._plugins.solution import ByCluster, ClusterNumbers, Solution
+from qframe._fit.finish import Finish
+from qframe._plugins.solution import MARKS, ByCluster, ClusterNumbers, Solution
 from qframe.typing import Indices
 
 
 def gather(
-    returned: list[tuple[str, Solution]], numbering: Numbering, kept: Indices | None, n_rows: int
+    returned: list[tuple[str, Solution]], finish: Finish, kept: Indices | None, n_rows: int
 ) -> dict[str, dict[str, Any]]:
     """The details of each stage. The stages' rows are those `kept` among `n_rows`, if not all."""
     gathered: dict[str, dict[str, Any]] = {}
     for stage, solution in returned:
         # Centres that the host replaced with another number of them are no longer clusters.
-        is_current = len(solution.centers) == len(numbering.numbers)
+        is_current = len(solution.centers) == finish.n_given
         for details, by_row in ((solution.details, False), (solution.row_details, True)):
             for name, detail in details.items():
-                if is_current or not isinstance(detail, ByCluster | ClusterNumbers):
-                    value = _renumbered(detail, numbering)
-                    if by_row:
-                        value = _for_every_row(np.asarray(value), detail, kept, n_rows)
-                    gathered.setdefault(stage, {})[name] = value
+                value = detail
+                if isinstance(detail, MARKS):
+                    if not is_current:
+                        continue
+                    value = _renumbered(detail, finish)
+                if by_row:
+                    value = _for_every_row(np.asarray(value), detail, kept, n_rows)
+                gathered.setdefault(stage, {})[name] = value
     return gathered
 
 
-def _renumbered(detail: Any, numbering: Numbering) -> Any:
+def _renumbered(detail: ByCluster | ClusterNumbers, finish: Finish) -> NDArray[Any]:
     if isinstance(detail, ByCluster):
-        return np.take(detail.values, numbering.origins, detail.axis)
-    if isinstance(detail, ClusterNumbers):
-        return np.append(numbering.numbers, -1)[np.asarray(detail.values)]
-    return detail
+        return np.take(detail.values, finish.origins, detail.axis)
+    # One more entry, for -1 to stay as it is.
+    numbers = np.full(finish.n_given + 1, -1)
+    # An empty cluster may be a copy of another, so those with rows are written last.
+    for clusters in (np.arange(len(finish.origins)), np.flatnonzero(finish.totals.sizes)):
+        numbers[finish.origins[clusters]] = clusters
+    return np.asarray(numbers[np.asarray(detail.values)])
 
 
 def _for_every_row(

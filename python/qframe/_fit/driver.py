@@ -75,7 +75,7 @@ def _result(
         # A sample's rows are described as they are. Weightless rows get a blank entry.
         training, kept = source.training, pipeline.problem.row_positions
         rows = None if isinstance(kept, int) or training.positions is not None else kept
-        reported = details.gather(pipeline.returned, finish.numbering, rows, training.rows.shape[0])
+        reported = details.gather(pipeline.returned, finish, rows, training.rows.shape[0])
     model = Model(preparation, centers, solution.assignment)
     has_medoids = pipeline.returned and pipeline.returned[-1][1].medoid_positions is not None
     init, refine = pipeline.request.plan.names

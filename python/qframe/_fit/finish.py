@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,29 +20,15 @@ from qframe.typing import Centers, Floats, Indices, Labels
 _Totals = _native.Partition | Totals
 
 
-class Numbering(NamedTuple):
-    """The stages' number of each final cluster, and the final number of each of theirs or -1."""
-
-    origins: Indices
-    numbers: Indices
-
-
 class Finish:
     """A solution with the totals of its clusters over all blocks, and the changes made to it."""
 
     def __init__(self, problem: Problem, solution: Solution) -> None:
         self.problem, self.solution = problem, solution
         self.totals = _totals(problem, solution)
-        self.origins = np.arange(len(solution.centers))
-        self._k = len(self.origins)
-
-    @property
-    def numbering(self) -> Numbering:
-        numbers = np.full(self._k, -1)
-        # An empty cluster may be a copy of another, so those with rows are written last.
-        for clusters in (np.arange(len(self.origins)), np.flatnonzero(self.totals.sizes)):
-            numbers[self.origins[clusters]] = clusters
-        return Numbering(self.origins, numbers)
+        # How many clusters the stages had, and their number of each of the present ones.
+        self.n_given = len(solution.centers)
+        self.origins = np.arange(self.n_given)
 
     def fill_empty(self) -> None:
         """Move the centres of empty clusters to the worst rows, or else drop them."""
@@ -68,6 +53,8 @@ class Finish:
             if order.tolist() == list(range(len(order))):
                 return
             self.select(order)
+            if not self.totals.tied:
+                return
 
     def match(self, given: Floats) -> Indices:
         """With a cluster for each distinct row: the number of a `given` centre for each.

@@ -30,6 +30,9 @@ class ClusterNumbers:
     values: ArrayLike
 
 
+MARKS = (ByCluster, ClusterNumbers)
+
+
 @dataclass(frozen=True, eq=False)
 class Totals:
     """A `Partition` without its labels, which can stand for rows in many blocks."""

@@ -12,7 +12,7 @@ from qframe._data import reading
 from qframe._data.metrics import BUILT_IN, Metric
 from qframe._plugins.assignment import Assignment, checked_indices
 from qframe._plugins.problem import Problem
-from qframe._plugins.solution import ByCluster, ClusterNumbers, Solution, Totals
+from qframe._plugins.solution import MARKS, ByCluster, Solution, Totals
 from qframe._util import checks
 from qframe._util.errors import Blame, InputError, InputTypeError, PluginError
 from qframe.typing import Floats, Indices
@@ -236,7 +236,7 @@ def _details(details: Mapping[str, Any], k: int, n_rows: int | None) -> dict[str
     """The details with their marks checked. With `n_rows`, each has an entry for every row."""
     checked = dict(details)
     for name, detail in checked.items():
-        is_marked = isinstance(detail, ByCluster | ClusterNumbers)
+        is_marked = isinstance(detail, MARKS)
         if not is_marked and n_rows is None:
             continue
         values = np.asarray(detail.values if is_marked else detail)

@@ -13,7 +13,7 @@ from qframe.typing import Floats
 def kmeans_plusplus(problem: Problem, *, trials: int | None = None) -> Floats:
     """Greedy k-means++: rows that are far from the centres so far."""
     rows = kernels.kmeans_plusplus(problem, problem.k, trials=trials)
-    return kernels.take(problem, np.resize(rows, problem.k))
+    return kernels.take(problem, rows if len(rows) == problem.k else np.resize(rows, problem.k))
 
 
 @supports(sparse=True)

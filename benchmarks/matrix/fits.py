@@ -27,9 +27,11 @@ def run(X, k, metric):
 def estimator(X, k, metric):
     from qframe.sklearn import Clusterer, KMeans, KMedoids
 
+    angles = peers.in_radians(X, metric)
+
     def ours(init, refine):
         if refine == "kmedoids":
-            KMedoids(k, metric=metric, init=init, random_state=0).fit(X)
+            KMedoids(k, metric=metric, init=init, random_state=0).fit(angles)
         elif (refine, metric) == ("kmeans", "euclidean"):
             KMeans(k, init=init, n_init=1, random_state=0).fit(X)
         else:

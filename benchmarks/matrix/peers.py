@@ -18,7 +18,7 @@ def _directions(X, metric):
     return normalize(X) if metric == "cosine" else X
 
 
-def _angles(X, metric):
+def in_radians(X, metric):
     return np.radians(X) if metric == "haversine" else X
 
 
@@ -44,7 +44,7 @@ def fasterpam(X, k, metric):
     if metric != "precomputed":
         from sklearn.metrics import pairwise_distances
 
-        X = pairwise_distances(_angles(X, metric).astype(np.float32), metric=metric)
+        X = pairwise_distances(in_radians(X, metric).astype(np.float32), metric=metric)
     return kmedoids.fasterpam(X, k, random_state=0).labels
 
 
@@ -52,7 +52,7 @@ def onebatchpam(X, k, metric):
     from onebatch import OneBatchPAM
 
     # Its default batch of about 1,400 is slower, and on a million rows can take over 24 GB.
-    X = _angles(X, metric).astype(np.float32)
+    X = in_radians(X, metric).astype(np.float32)
     return OneBatchPAM(k, distance=metric, batch_size=400, random_state=0).fit(X).predict(X)
 
 

@@ -34,9 +34,9 @@ def to_degrees(places: Rows, name: str = "X") -> Rows:
     if (beyond := np.abs(degrees) > _LIMITS * _ROUNDING).any():
         row, column = divmod(int(beyond.argmax()), 2)
         message = (
-            "{row} of {parameter} has the {coordinate} {value}, which is too large for radians; "
-            "KMedoids takes latitude and longitude in radians, as scikit-learn does, so convert "
-            "degrees with numpy.radians"
+            "{row} of {parameter} has the {coordinate} {value}, which is too large; KMedoids takes "
+            "latitude and then longitude in radians, as scikit-learn does, so convert degrees with "
+            "numpy.radians or, if longitude is first, swap them"
         )
         fields = {"coordinate": COORDINATES[column][0], "value": places[row, column]}
         raise InputError.of(message, parameter=name, row=row, column=column, **fields)

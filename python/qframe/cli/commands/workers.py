@@ -45,9 +45,10 @@ def _start_workers(stack: ExitStack) -> Any:
     stack.enter_context(dask.config.set({"temporary-directory": scratch}))
     with ExitStack() as starting:
         if sys.platform != "win32":
-            # Ctrl-C goes to the whole process group, so let the workers inherit it blocked.
-            resource_tracker.ensure_running()  # its first start would unblock the signal
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            # A signal may go to the whole process group, so let the workers inherit both blocked:
+            # Dask can wait forever for one that dies as it starts. It ends workers with SIGKILL.
+            resource_tracker.ensure_running()  # its first start would unblock the signals
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
             starting.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         cluster = distributed.LocalCluster(
             host="127.0.0.1",

@@ -3,6 +3,7 @@
 import functools
 import multiprocessing
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -194,3 +195,16 @@ def writes_to_x(problem, centers=None):
 def test_a_faulty_plugin_is_named(argument, kind, plugin, cause):
     with pytest.raises(qframe.PluginError, match=f"{kind} '{plugin.__name__}'.*{cause}"):
         qframe.run(blobs(50, 2, 1), 3, **{argument: plugin})
+
+
+def test_the_first_native_call_runs_no_python_that_ctrl_c_could_stop():
+    script = """
+import sys, numpy as np
+from qframe import _native
+X, calls = np.eye(3), []
+sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code))
+_native.Dataset(X, None, False, 1)
+sys.setprofile(None)
+assert not calls, calls
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

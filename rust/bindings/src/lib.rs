@@ -20,6 +20,7 @@ mod structure;
 
 #[pyo3::pymodule]
 mod _native {
+    use numpy::{PyArray1, PyArrayMethods};
     use pyo3::prelude::*;
 
     #[pymodule_export]
@@ -47,6 +48,8 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        // The numpy crate runs Python code at its first use, and panics if Ctrl-C lands there.
+        PyArray1::<f64>::zeros(module.py(), 0, false).try_readonly()?;
         module.add("SIMD", qframe_core::runtime::simd::level_name())
     }
 }
